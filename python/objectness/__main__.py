@@ -1,0 +1,3 @@
+from objectness.cli import main
+
+main()

@@ -1,0 +1,25 @@
+"""The `objectness` command.
+
+Each command is a module here, registered below. A module imports anything heavy (NumPy, PyAV, the
+rest of the package) inside its command, so that one command does not pay for the others.
+"""
+
+import typer
+
+from objectness.cli.process import run_as_process
+
+app = typer.Typer(
+    help="Class-agnostic object proposals for live video, on a CPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+train = typer.Typer(help="Fit a model to your own data.", no_args_is_help=True)
+evaluate = typer.Typer(help="Score a method on labelled data.", no_args_is_help=True)
+app.add_typer(train, name="train")
+app.add_typer(evaluate, name="evaluate")
+
+
+def main() -> None:
+    run_as_process(app)
