@@ -1,0 +1,27 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from objectness.picture import Pixels
+
+__version__: str
+MAX_PIXELS: int
+
+def simd_level() -> str: ...
+def checksum(tensors: list[bytes]) -> int: ...
+def to_rgb(pixels: Pixels, longest: int) -> NDArray[np.uint8]: ...
+
+@final
+class Engine:
+    def __new__(
+        cls,
+        method: str,
+        model: tuple[str, bytes],
+        options: str,
+        filters: str,
+        size: int | None,
+        threads: int | None,
+    ) -> Engine: ...
+    def propose(self, pixels: Pixels) -> tuple[NDArray[np.float32], NDArray[np.float32]]: ...
+    def time_stages(self, pixels: Pixels) -> list[tuple[str, float]]: ...

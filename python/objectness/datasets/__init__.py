@@ -1,0 +1,1 @@
+"""Readers of annotated data, for training and evaluation."""

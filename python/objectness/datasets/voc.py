@@ -1,0 +1,50 @@
+"""The PASCAL VOC layout: Annotations/, JPEGImages/ and, optionally, ImageSets/Main/."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from objectness.datasets.photo import Photo, box_array, read_annotation, read_annotation_text
+from objectness.errors import ObjectnessError
+
+
+def read_voc(root: Path, split: str) -> list[Photo]:
+    """The photos that the split's list names, or all of them in a folder that has no lists."""
+    lists = root / "ImageSets" / "Main"
+    if lists.is_dir():
+        names = [line.strip() for line in read_annotation_text(lists / f"{split}.txt").splitlines()]
+        files = [root / "Annotations" / f"{name}.xml" for name in names if name]
+    else:
+        files = sorted((root / "Annotations").glob("[!.]*.xml"))
+    return [_read_photo(file, root / "JPEGImages") for file in files]
+
+
+def _read_photo(file: Path, images: Path) -> Photo:
+    try:
+        document = ElementTree.fromstring(read_annotation(file))
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise ObjectnessError(f"{file} is not valid XML: {error}") from None
+
+    def number(element: ElementTree.Element, field: str, default: str | None = None) -> float:
+        text = (element.findtext(field) or "").strip() or default
+        try:
+            return float(text or "")
+        except ValueError:
+            raise ObjectnessError(f"{file}: {field} must be a number, not {text!r}") from None
+
+    boxes, classes, uncertain = [], [], []
+    for thing in document.iterfind("{*}object"):
+        left, top, right, bottom = (
+            number(thing, f"{{*}}bndbox/{{*}}{side}") for side in ("xmin", "ymin", "xmax", "ymax")
+        )
+        box = (left - 1, top - 1, right, bottom)  # VOC counts from 1, and includes both ends.
+        if number(thing, "{*}difficult", "0"):
+            uncertain.append(box)
+        else:
+            boxes.append(box)
+            classes.append(thing.findtext("{*}name", "").strip())
+    width, height = (round(number(document, f"{{*}}size/{{*}}{side}", "0")) for side in ("width", "height"))
+    path = images / f"{file.stem}.jpg"
+    if not path.exists():
+        path = images / (document.findtext("{*}filename", "").strip() or path.name)
+    size = (width, height) if width and height else None
+    return Photo(path, box_array(boxes, file), tuple(classes), box_array(uncertain, file), size)

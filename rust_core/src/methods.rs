@@ -1,0 +1,17 @@
+//! The proposal methods by name.
+
+use crate::engine::Factory;
+use crate::model_file::ModelBytes;
+use crate::{Error, Result};
+
+/// `options` is a JSON object of the method's own settings.
+pub fn factory(method: &str, _model: ModelBytes, _options: &str) -> Result<Factory> {
+    Err(Error::Setting(format!("there is no method {method:?}")))
+}
+
+/// Reads settings from a JSON object; a refusal names the setting.
+pub fn settings<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    let refuse = |error: &dyn std::fmt::Display| Error::Setting(format!("bad option {error}"));
+    let value: serde_json::Value = serde_json::from_str(json).map_err(|error| refuse(&error))?;
+    serde_path_to_error::deserialize(value).map_err(|error| refuse(&error))
+}
