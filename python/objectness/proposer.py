@@ -13,7 +13,7 @@ from objectness.model_files import ModelBytes, StrPath, read_model
 from objectness.picture import Image, Picture
 from objectness.proposals import Proposals
 
-MODEL_KINDS = {"bing": "bing"}
+MODEL_KINDS = {"bing": "bing", "bing-e": "bing"}
 """Each method, and the kind of model that it runs."""
 DEFAULT_METHOD = "bing"
 

@@ -3,10 +3,16 @@
 //! An [`engine::Engine`] shrinks a [`shrink::Picture`] to a working size, runs one method on it and
 //! returns the boxes that pass the user's [`selection::Filters`].
 
+pub mod bing;
+pub mod bing_e;
 pub mod boxes;
 pub mod engine;
 pub mod error;
+pub mod graph;
+pub mod grouping;
 pub mod image;
+pub mod lab;
+pub mod lanes;
 pub mod methods;
 pub mod model_file;
 pub mod resample;
@@ -14,8 +20,11 @@ pub mod selection;
 pub mod shrink;
 pub mod simd;
 pub mod stages;
+pub mod superpixels;
+pub mod suppression;
 #[cfg(test)]
 mod testing;
 pub mod threads;
+pub mod union_find;
 
 pub use error::{Error, Result};

@@ -5,8 +5,12 @@ use crate::model_file::ModelBytes;
 use crate::{Error, Result};
 
 /// `options` is a JSON object of the method's own settings.
-pub fn factory(method: &str, _model: ModelBytes, _options: &str) -> Result<Factory> {
-    Err(Error::Setting(format!("there is no method {method:?}")))
+pub fn factory(method: &str, model: ModelBytes, options: &str) -> Result<Factory> {
+    match method {
+        "bing" => crate::bing::factory(model, settings(options)?),
+        "bing-e" => crate::bing_e::factory(model, settings(options)?),
+        _ => Err(Error::Setting(format!("there is no method {method:?}"))),
+    }
 }
 
 /// Reads settings from a JSON object; a refusal names the setting.

@@ -6,7 +6,10 @@ rest of the package) inside its command, so that one command does not pay for th
 
 import typer
 
+from objectness.cli.bench import bench
+from objectness.cli.evaluate import evaluate
 from objectness.cli.process import run_as_process
+from objectness.cli.train_bing import train_bing
 
 app = typer.Typer(
     help="Class-agnostic object proposals for live video, on a CPU.",
@@ -16,9 +19,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 train = typer.Typer(help="Fit a model to your own data.", no_args_is_help=True)
-evaluate = typer.Typer(help="Score a method on labelled data.", no_args_is_help=True)
 app.add_typer(train, name="train")
-app.add_typer(evaluate, name="evaluate")
+train.command("bing")(train_bing)
+app.command()(evaluate)
+app.command()(bench)
 
 
 def main() -> None:

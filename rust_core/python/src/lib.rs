@@ -1,7 +1,9 @@
 //! `objectness._core`: borrows NumPy memory, releases the GIL and calls the core crate.
 
+mod bing;
 mod engine;
 mod picture;
+mod superpixels;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -30,6 +32,9 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(simd_level, module)?)?;
     module.add_function(wrap_pyfunction!(checksum, module)?)?;
     module.add_function(wrap_pyfunction!(picture::to_rgb, module)?)?;
+    module.add_function(wrap_pyfunction!(bing::bing_gradients, module)?)?;
+    module.add_function(wrap_pyfunction!(bing::bing_windows, module)?)?;
+    module.add_class::<superpixels::Labeller>()?;
     module.add_class::<engine::Engine>()?;
     Ok(())
 }

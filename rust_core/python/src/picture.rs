@@ -86,3 +86,11 @@ pub fn to_rgb<'py>(
     let shape = (image.height(), image.width(), 3);
     Ok(Array3::from_shape_vec(shape, packed).expect("the shape is the buffer's own").into_pyarray(py))
 }
+
+pub fn plane_to_numpy<'py, T: numpy::Element + Copy + Default>(
+    py: Python<'py>,
+    plane: &objectness::image::Plane<T>,
+) -> Bound<'py, numpy::PyArray2<T>> {
+    let array = numpy::ndarray::Array2::from_shape_vec((plane.height, plane.width), plane.to_vec());
+    array.expect("the shape is the plane's own").into_pyarray(py)
+}

@@ -1,0 +1,27 @@
+"""`objectness train bing`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from objectness.cli.dataset_progress import track
+from objectness.errors import require_extra
+
+
+def train_bing(
+    dataset: Annotated[Path, Argument(help="A VOC folder or a COCO JSON file.")],
+    output: Annotated[Path, Option(help="The model file to write.")] = Path("bing.safetensors"),
+    split: Annotated[str, Option(help="Which of a VOC folder's lists to train on.")] = "train",
+    seed: Annotated[int, Option(min=0)] = 0,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")] = False,
+) -> None:
+    """Fit BING's filter and calibration, for the methods bing and bing-e."""
+    require_extra("train", "sklearn", "safetensors")
+    from objectness.datasets.boxes import read_photos
+    from objectness.model_files import check_writable, write_model
+    from objectness.training.bing import train
+
+    check_writable(output, overwrite)
+    write_model(output, train(read_photos(dataset, split), seed, track))
+    print(f"Wrote {output}. Use it with --method bing --model {output}")

@@ -1,0 +1,1 @@
+"""Scoring the methods on annotated data: one module for each kind."""

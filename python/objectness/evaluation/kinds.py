@@ -1,0 +1,18 @@
+"""Choosing the evaluation from what a data set holds."""
+
+from objectness.errors import ObjectnessError
+from objectness.evaluation import boxes
+from objectness.evaluation.report import Report, Request
+
+KINDS = (boxes,)
+"""Modules with `DESCRIPTION`, `recognises(path)` and `evaluate(request)`."""
+
+
+def evaluate(request: Request) -> Report:
+    if not request.dataset.exists():
+        raise ObjectnessError(f"{request.dataset} does not exist")
+    for kind in KINDS:
+        if kind.recognises(request.dataset):
+            report: Report = kind.evaluate(request)
+            return report
+    raise ObjectnessError(f"{request.dataset} is none of: {', '.join(kind.DESCRIPTION for kind in KINDS)}")

@@ -1,0 +1,43 @@
+"""SLIC superpixels, and the segments that BING-E merges them into."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from objectness import _core
+from objectness.errors import ObjectnessError
+from objectness.picture import Image, Picture
+from objectness.proposer import to_json, whole_number
+
+MAX_SIDE = 4096
+
+
+def superpixels(
+    image: Image,
+    *,
+    merge: bool = False,
+    size: int | None = None,
+    threads: int | None = None,
+    channel_order: str = "rgb",
+    **options: Any,
+) -> NDArray[np.int32]:
+    """Each pixel's superpixel, numbered from 0 without gaps.
+
+    Args:
+        merge: gives the segments that the superpixels merge into, in their place.
+        size: shrinks the image, and so the map, to this longest side.
+        options: `superpixel_size`, `compactness` and `rounds`; for merging, `k` and `min_superpixels`.
+    """
+    picture = Picture.of(image, channel_order)
+    longest = max(picture.width, picture.height)
+    longest = longest if size is None else min(longest, whole_number("size", size) or 0)
+    if not 1 <= longest <= MAX_SIDE:
+        raise ObjectnessError(f"superpixels need a longest side of 1 to {MAX_SIDE}, not {longest}: set size")
+    labeller = _labeller(to_json(options), whole_number("threads", threads))
+    return labeller.label(picture.pixels, longest, bool(merge)).view(np.int32)
+
+
+# Keeps the buffers and threads of the last call, which a loop over frames would otherwise make each time.
+_labeller = functools.lru_cache(maxsize=1)(_core.Labeller)

@@ -1,0 +1,43 @@
+//! Vector operations that `fearless_simd` leaves out.
+
+use fearless_simd::prelude::*;
+
+/// The vector that starts at `values[at]`.
+#[inline(always)]
+pub fn load<S: Simd, V: SimdBase<S>>(simd: S, values: &[V::Element], at: usize) -> V {
+    V::from_slice(simd, &values[at..at + V::LEN])
+}
+
+#[inline(always)]
+pub fn store<S: Simd, V: SimdBase<S>>(vector: V, values: &mut [V::Element], at: usize) {
+    vector.store_slice(&mut values[at..at + V::LEN]);
+}
+
+/// Rounds up.
+#[inline(always)]
+pub fn average<S: Simd>(a: S::u8s, b: S::u8s) -> S::u8s {
+    (a | b) - ((a ^ b) >> 1)
+}
+
+/// For unsigned lanes.
+#[inline(always)]
+pub fn distance<S: Simd, V: SimdInt<S>>(a: V, b: V) -> V {
+    a.max(b) - a.min(b)
+}
+
+/// The places of the set bits, lowest first.
+#[inline(always)]
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        place
+    })
+}
+
+/// The nearest integer, ties to even, in the low 16 bits of each lane; the high bits are junk. Adding
+/// 1.5 × 2^23 leaves a float no bits for a fraction.
+#[inline(always)]
+pub fn rounded<S: Simd>(values: S::f32s) -> S::u32s {
+    (values + 12_582_912.0).to_bits()
+}
