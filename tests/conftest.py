@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -26,3 +27,18 @@ def require():
 def shared(require):
     require(DATA.is_dir(), "the data sets in ../shared/data")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def short_clip(tmp_path_factory):
+    """Forty small frames of H.264, each showing its own number."""
+    from support import write_clip
+
+    return write_clip(tmp_path_factory.mktemp("clip") / "clip.mp4")
+
+
+@pytest.fixture
+def endpoint():
+    """An ipc:// endpoint. Those under `tmp_path` can be too long for a socket."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield f"ipc://{folder}/bus"

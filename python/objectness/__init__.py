@@ -1,9 +1,46 @@
 """Class-agnostic object proposals for live video, on a CPU."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from objectness._core import __version__, simd_level
 from objectness.errors import ObjectnessError
 from objectness.label_maps import superpixels
 from objectness.proposals import Proposals
 from objectness.proposer import Proposer
 
-__all__ = ["ObjectnessError", "Proposals", "Proposer", "__version__", "simd_level", "superpixels"]
+# Imported on first use, so that proposing on arrays does not pay for the bus and the pipeline.
+_LATE = {
+    "AsyncSubscriber": "objectness.bus.subscriber",
+    "Frame": "objectness.frame",
+    "Subscriber": "objectness.bus.subscriber",
+    "stream": "objectness.pipeline.single",
+}
+
+if TYPE_CHECKING:
+    from objectness.bus.subscriber import AsyncSubscriber, Subscriber
+    from objectness.frame import Frame
+    from objectness.pipeline.single import stream
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LATE:
+            raise AttributeError(f"module 'objectness' has no attribute {name!r}")
+        return getattr(importlib.import_module(_LATE[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "AsyncSubscriber",
+    "Frame",
+    "ObjectnessError",
+    "Proposals",
+    "Proposer",
+    "Subscriber",
+    "__version__",
+    "simd_level",
+    "stream",
+    "superpixels",
+]

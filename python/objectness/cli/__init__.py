@@ -6,6 +6,7 @@ rest of the package) inside its command, so that one command does not pay for th
 
 import typer
 
+from objectness.cli import demo, keys, listen, propose, stream
 from objectness.cli.bench import bench
 from objectness.cli.evaluate import evaluate
 from objectness.cli.process import run_as_process
@@ -18,6 +19,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+for command in (
+    demo.demo,
+    stream.stream,
+    stream.run,
+    listen.listen,
+    listen.status,
+    propose.propose,
+    keys.keys,
+):
+    app.command()(command)
 train = typer.Typer(help="Fit a model to your own data.", no_args_is_help=True)
 app.add_typer(train, name="train")
 train.command("bing")(train_bing)

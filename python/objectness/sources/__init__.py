@@ -1,5 +1,68 @@
-"""Where frames come from."""
+"""Where frames come from. Importing this does not import PyAV."""
 
-from objectness.sources.images import read_image
+import os
+import pkgutil
+import re
+from pathlib import Path
 
-__all__ = ["read_image"]
+from objectness.errors import ObjectnessError
+from objectness.redaction import URL, host_of
+from objectness.sources.base import Captured, Source, SourceOptions, Unavailable
+from objectness.sources.images import ImageSequence, read_image, read_picture
+
+__all__ = [
+    "Captured",
+    "Source",
+    "SourceOptions",
+    "Unavailable",
+    "default_name",
+    "open_source",
+    "read_image",
+    "read_picture",
+]
+
+# Kinds of source as "module:Class", imported on use. FFmpeg gets whatever is not listed.
+BY_SCHEME = {
+    "imagezmq": "objectness.sources.imagezmq:ImageZmq",
+    "imagezmq+sub": "objectness.sources.imagezmq:ImageZmq",
+}
+BY_SUFFIX: dict[str, str] = {}
+FFMPEG = "objectness.sources.video:Video"
+
+
+def open_source(location: str | os.PathLike[str], options: SourceOptions | None = None) -> Source:
+    """The source at a path, glob, device or URL; `-` is standard input."""
+    if not isinstance(location, str | os.PathLike):
+        raise ObjectnessError(
+            f"a source is a path, a URL or a device such as /dev/video0, not {location!r:.40}"
+        )
+    location, options = os.fspath(location), options or SourceOptions()
+    if not location or "\0" in location:
+        raise ObjectnessError("a source cannot be empty or hold a NUL character")
+    if url := URL.fullmatch(location):
+        kind = BY_SCHEME.get(url[1].lower(), FFMPEG)
+    elif options.format:
+        kind = FFMPEG
+    elif os.path.isdir(location) or _is_glob(location):  # noqa: PTH112 (Path.is_dir can raise)
+        return ImageSequence(location, options)
+    else:
+        kind = BY_SUFFIX.get(Path(location).suffix.lower(), FFMPEG)
+    source: Source = pkgutil.resolve_name(kind)(location, options)
+    return source
+
+
+def default_name(location: str | os.PathLike[str]) -> str:
+    """A file's name without its suffix, a folder's name, or a URL's host."""
+    location = os.fspath(location)
+    if url := URL.fullmatch(location):
+        name = (host_of(location) or url[1]).replace(":", "-")
+    elif location == "-":
+        name = "stdin"
+    else:
+        path = Path(re.split(r"[*?[]", location)[0] + "_").parent if _is_glob(location) else Path(location)
+        name = path.resolve().name if os.path.isdir(path) else path.stem  # noqa: PTH112
+    return "".join(letter if letter.isprintable() else "_" for letter in name)[:100] or "source"
+
+
+def _is_glob(location: str) -> bool:
+    return any(sign in location for sign in "*?[") and not os.path.lexists(location)

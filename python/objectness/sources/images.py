@@ -1,18 +1,24 @@
-"""Still images."""
+"""Image files, alone or as a sequence."""
 
-import io
+import functools
+import glob
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from threading import Event
 
-import av
 import numpy as np
 from numpy.typing import NDArray
 
 from objectness.errors import ObjectnessError
 from objectness.picture import Picture
+from objectness.redaction import redact
+from objectness.sources.base import DEFAULT_FPS, Captured, Source, SourceOptions
+from objectness.stills import decode_picture
 
-# Probing a container decodes the picture an extra time, so the common formats skip it.
-CODEC_BY_MAGIC = {b"\xff\xd8\xff": "mjpeg", b"\x89PN": "png"}
+IMAGE_SUFFIXES = {".bmp", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
+MAX_FILE_BYTES = 1 << 30
 
 
 def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
@@ -22,23 +28,48 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
 
 def read_picture(path: str | os.PathLike[str]) -> Picture:
     """An image file as decoded, which a `Proposer` reads without converting it."""
+    path, label = Path(path), redact(os.fspath(path))
     try:
-        data = Path(path).read_bytes()
+        if path.stat().st_size > MAX_FILE_BYTES or path.is_char_device():
+            raise ObjectnessError(f"{label} is not an image file of at most 1 GiB")
+        data = path.read_bytes()
     except OSError as error:
-        raise ObjectnessError(f"cannot read {path}: {error.strerror}") from None
-    return decode_picture(data, str(path))
+        raise ObjectnessError(f"cannot read {label}: {error.strerror}") from None
+    return decode_picture(data, label)
 
 
-def decode_picture(data: bytes, label: str) -> Picture:
-    """The contents of an image file; `label` names it in errors."""
-    try:
-        if codec := CODEC_BY_MAGIC.get(data[:3]):
-            decoder = av.CodecContext.create(codec, "r")
-            assert isinstance(decoder, av.VideoCodecContext)
-            decoder.thread_count = 1
-            frames = decoder.decode(av.Packet(data)) + decoder.decode(None)
-            return Picture.of(frames[0])
-        with av.open(io.BytesIO(data), "r", metadata_errors="replace") as container:
-            return Picture.of(next(container.decode(video=0)))
-    except (av.FFmpegError, OSError, IndexError, StopIteration):
-        raise ObjectnessError(f"{label} is not an image, or is damaged") from None
+def natural_order(path: Path) -> tuple[list[str | int], str]:
+    """Sorts `2.jpg` before `10.jpg`."""
+    parts = re.split(r"([0-9]+)", str(path).casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], str(path)
+
+
+def printable(name: str) -> str:
+    """A file name that can be written as UTF-8, whatever bytes it has on disk."""
+    return os.fsencode(name).decode(errors="replace")
+
+
+class ImageSequence(Source):
+    """The images in a folder, or those that a glob matches, in natural order."""
+
+    stills = True
+
+    def __init__(self, location: str, options: SourceOptions) -> None:
+        self.label = redact(location)
+        self.live = bool(options.live)
+        self.period = 1 / (options.fps or DEFAULT_FPS)
+        folder = os.path.isdir(location)  # noqa: PTH112 (Path.is_dir can raise)
+        pattern = f"{glob.escape(location)}/*" if folder else location
+        found = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207 (the pattern may be absolute)
+        self._paths = sorted((p for p in found if p.suffix.lower() in IMAGE_SUFFIXES), key=natural_order)
+        self.length = len(self._paths)
+        if not self._paths:
+            suffixes = " ".join(sorted(IMAGE_SUFFIXES))
+            verb = "holds" if folder else "is not a file, and matches"
+            raise ObjectnessError(f"{self.label} {verb} no images ({suffixes})")
+        self._root = os.path.commonpath([path.parent for path in self._paths])
+
+    def read(self, stop: Event) -> Iterator[Captured]:
+        for path in self._paths:
+            name = printable(str(path.relative_to(self._root)))
+            yield Captured(functools.partial(read_picture, path), file=name)

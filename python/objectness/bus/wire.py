@@ -1,0 +1,223 @@
+"""The messages on the bus, as docs/wire-format.md specifies them."""
+
+import math
+import time
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from objectness._core import MAX_PIXELS
+from objectness.errors import ObjectnessError
+from objectness.frame import Frame, Header
+from objectness.proposals import Proposals
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 1 << 24
+MAX_SOURCES = 1000
+MAX_NAME_LENGTH = 128
+
+# A topic is one of these, a name and the terminator.
+FRAMES = b"frames/"
+WATCH = b"watch/"
+PREVIEW = b"preview/"
+STATUS = b"status/"
+HELLO = b"hello/"
+TERMINATOR = b"\0"
+# Subscriptions are all that travels upstream, also through a proxy, so they carry the subscriber's side:
+# HELLO + role + token introduces it, and READ + "run/token/serial" says how far it has read.
+READER, WATCHER = "reader-", "watcher-"
+READ = b"read/"
+HELLO_SECONDS = 0.5
+READ_RECEIPT_EVERY = 256
+
+Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
+Text = Annotated[str, msgspec.Meta(max_length=4096)]
+
+
+class Message(msgspec.Struct, tag_field="type", kw_only=True):
+    version: int = VERSION
+    run: Name
+
+
+class FrameMessage(Message, tag="frame"):
+    source: Name
+    live: bool
+    serial: Count
+    sequence: Count
+    index: Count
+    time: float
+    timestamp: float | None
+    arrival: float
+    published: float
+    epoch: Count
+    discontinuity: bool
+    width: Count
+    height: Count
+    xyxy: bytearray
+    scores: bytearray
+    ids: bytearray | None = None
+    ages: bytearray | None = None
+    velocities: bytearray | None = None
+    header: Header | None = None
+    file: Text | None = None
+
+    def __post_init__(self) -> None:
+        count = len(self.scores) // 4
+        for array, size in (
+            (self.scores, 4),
+            (self.xyxy, 16),
+            (self.ids, 8),
+            (self.ages, 4),
+            (self.velocities, 8),
+        ):
+            if array is not None and len(array) != count * size:
+                raise ValueError("its arrays differ in length")
+        if not 0 < self.width * self.height <= MAX_PIXELS:
+            raise ValueError("its frame is empty or too large")
+        if not math.isfinite(self.time + self.arrival + self.published):
+            raise ValueError("a time is not a finite number")
+
+
+class End(Message, tag="end"):
+    source: Name
+    live: bool
+    sequence: Count
+    remaining: Count
+    error: Text | None = None
+
+
+class Announced(msgspec.Struct):
+    name: Name
+    live: bool
+    ended: bool
+
+
+class Hello(Message, tag="hello"):
+    serial: Count
+    sources: Annotated[list[Announced], msgspec.Meta(max_length=MAX_SOURCES)]
+
+
+class PreviewMessage(Message, tag="preview"):
+    source: Name
+    index: Count
+    jpeg: bytes
+
+
+class Status(Message, tag="status"):
+    """A source's health. Counts cover the whole run; rates and times, the last second."""
+
+    source: Name
+    live: bool
+    state: Literal["starting", "running", "reconnecting", "ended", "failed"]
+    error: Text | None
+    frames: Count
+    dropped: Count
+    damaged: Count
+    reconnections: Count
+    fps: float
+    age_ms: float | None
+    """From the decoder to the last sink, on average."""
+    stage_ms: dict[str, float]
+    """The mean time of `decode`, `propose`, `track` and `deliver`."""
+
+
+AnyMessage = FrameMessage | End | Hello | PreviewMessage | Status
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(AnyMessage).decode
+_decode_version = msgspec.msgpack.Decoder(_Versioned).decode
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+def check_name(name: str) -> str:
+    if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+        raise ObjectnessError(f"a source's name is 1 to {MAX_NAME_LENGTH} printable characters: {name!r:.60}")
+    return name
+
+
+def topic(kind: bytes, name: str) -> bytes:
+    return kind + name.encode() + TERMINATOR
+
+
+def decode(data: bytes) -> AnyMessage:
+    """Reads one message off the wire, or says why it cannot be read."""
+    body = memoryview(data)[data.find(TERMINATOR) + 1 :]
+    try:
+        message: AnyMessage = _decode(body)
+    except _UNREADABLE as error:
+        try:
+            version = _decode_version(body).version
+        except _UNREADABLE:
+            version = VERSION
+        if version == VERSION:
+            raise ObjectnessError(f"it is malformed: {str(error)[:200]!r}") from None
+    else:
+        if (version := message.version) == VERSION:
+            return message
+    raise ObjectnessError(f"it has format version {version}, and this release reads version {VERSION}")
+
+
+def from_frame(frame: Frame, run: str, sequence: int, serial: int) -> FrameMessage:
+    found = frame.proposals
+    return FrameMessage(
+        run=run,
+        source=frame.source,
+        live=frame.live,
+        serial=serial,
+        sequence=sequence,
+        index=frame.index,
+        time=frame.time,
+        timestamp=frame.timestamp,
+        arrival=frame.arrival,
+        published=time.time(),
+        epoch=frame.epoch,
+        discontinuity=frame.discontinuity,
+        width=frame.width,
+        height=frame.height,
+        xyxy=_bytes(found.xyxy, "<f4"),
+        scores=_bytes(found.scores, "<f4"),
+        ids=None if found.ids is None else _bytes(found.ids, "<i8"),
+        ages=None if found.ages is None else _bytes(found.ages, "<f4"),
+        velocities=None if found.velocities is None else _bytes(found.velocities, "<f4"),
+        header=frame.header,
+        file=frame.file,
+    )
+
+
+def to_frame(message: FrameMessage) -> Frame:
+    proposals = Proposals(
+        np.frombuffer(message.xyxy, "<f4").reshape(-1, 4),
+        np.frombuffer(message.scores, "<f4"),
+        None if message.ids is None else np.frombuffer(message.ids, "<i8"),
+        None if message.ages is None else np.frombuffer(message.ages, "<f4"),
+        None if message.velocities is None else np.frombuffer(message.velocities, "<f4").reshape(-1, 2),
+    )
+    return Frame(
+        message.source,
+        message.index,
+        message.time,
+        message.width,
+        message.height,
+        proposals,
+        timestamp=message.timestamp,
+        arrival=message.arrival,
+        live=message.live,
+        epoch=message.epoch,
+        header=message.header,
+        file=message.file,
+        run=message.run,
+        sequence=message.sequence,
+        published=message.published,
+    )
+
+
+def _bytes(array: NDArray[Any], dtype: str) -> bytearray:
+    return bytearray(np.asarray(array, dtype).tobytes())

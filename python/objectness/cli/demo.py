@@ -1,0 +1,79 @@
+"""`objectness demo`."""
+
+import itertools
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from objectness.cli.common_options import Draw, Overwrite
+from objectness.cli.progress import frame_progress
+from objectness.cli.proposer_options import with_proposer_options
+
+if TYPE_CHECKING:
+    from objectness.pipeline import Pipeline
+
+
+@with_proposer_options
+def demo(
+    proposer_options: dict[str, Any],
+    video: Annotated[str | None, Argument(help="Your own clip, in place of the generated scene.")] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="FILE", help="By default a new objectness-demo.mp4.")
+    ] = None,
+    overwrite: Overwrite = False,
+    draw: Draw = 5,
+) -> None:
+    """Publish a clip's boxes, subscribe to them, and write a video with the best few drawn."""
+    from objectness.pipeline import OutputSettings, Pipeline, PublishSettings, Settings, SourceSettings
+    from objectness.pipeline.feed import Feed, proposer_for
+    from objectness.pipeline.workers import Workers
+    from objectness.sources.scene import Scene
+
+    def scene(workers: Workers) -> list[Feed]:
+        return [Feed(Scene(), "demo", proposer_for(proposer_options, alone_and_live=False), workers)]
+
+    output = output or _unused_name(overwrite)
+    settings = Settings(
+        sources=[] if video is None else [SourceSettings(location=video)],
+        proposer=proposer_options,
+        publish=PublishSettings(endpoint="tcp://127.0.0.1:*"),
+        outputs=[OutputSettings(path=output, overwrite=overwrite, draw=draw)],
+    )
+    with Pipeline(settings, scene if video is None else None) as pipeline:
+        frames, boxes, seconds = _run_and_subscribe(pipeline)
+    stats = pipeline.feeds[0].stats
+    proposing, drawing = (1000 * s / stats.frames for s in (stats.propose + stats.track, stats.deliver))
+    print(f"{frames} frames and {boxes} boxes crossed the bus, at {frames / seconds:.0f} frames a second")
+    print(f"Proposing took {proposing:.2f} ms a frame; drawing and encoding, {drawing:.2f} ms")
+    print(f"Wrote {output}, with each frame's best {draw} boxes")
+
+
+def _unused_name(overwrite: bool) -> str:
+    names = (f"objectness-demo{f'-{number}' if number > 1 else ''}.mp4" for number in itertools.count(1))
+    return next(name for name in names if overwrite or not Path(name).exists())
+
+
+def _run_and_subscribe(pipeline: "Pipeline") -> tuple[int, int, float]:
+    """The frames and boxes that the subscriber got, and the seconds that it took."""
+    from objectness.bus.subscriber import Subscriber
+
+    assert pipeline.publisher is not None
+    frames = boxes = 0
+    started = time.time()
+
+    def receive(patience: float | None = 0) -> None:
+        nonlocal frames, boxes, started
+        while (frame := subscriber.poll(patience)) is not None:
+            started = started if frames else frame.arrival
+            frames, boxes = frames + 1, boxes + len(frame.proposals)
+        show(frames)
+
+    with (
+        Subscriber(pipeline.publisher.endpoint) as subscriber,
+        frame_progress(pipeline.feeds[0].source.length) as show,
+    ):
+        pipeline.run(receive)
+        receive(None)
+    return frames, boxes, time.time() - started

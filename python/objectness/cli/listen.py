@@ -1,0 +1,71 @@
+"""`objectness listen` and `objectness status`."""
+
+import contextlib
+import itertools
+from typing import Annotated
+
+from typer import Option
+
+from objectness.bus import DEFAULT_ENDPOINT
+from objectness.cli.common_options import OUTPUT_HELP, Endpoint, Keys, Overwrite, Sources
+from objectness.errors import ObjectnessError
+
+
+def listen(
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    source: Sources = None,
+    count: Annotated[int | None, Option(min=1, help="Stop after this many frames.")] = None,
+    timeout: Annotated[float | None, Option(help="Fail after this many seconds without a frame.")] = None,
+    output: Annotated[
+        list[str] | None, Option("--output", "-o", metavar="FILE", help=f"{OUTPUT_HELP} Repeatable.")
+    ] = None,
+    overwrite: Overwrite = False,
+    watch: Annotated[
+        bool, Option("--watch", help="Only look: a file does not wait for this listener.")
+    ] = False,
+    keys: Keys = None,
+) -> None:
+    """Print the frames on the bus as JSON Lines, or write them to files."""
+    from objectness.bus.subscriber import Subscriber
+    from objectness.sinks import Output
+
+    paths = dict.fromkeys(output or ["-"])
+    outputs = [Output(path, overwrite=overwrite, sources=source or (), has_pixels=False) for path in paths]
+    with contextlib.ExitStack() as stack:
+        subscriber = stack.enter_context(
+            Subscriber(endpoint, source or None, timeout, keys=keys, watch=watch)
+        )
+        for each in outputs:
+            stack.enter_context(each)
+        for frame in itertools.islice(subscriber, count):
+            for each in outputs:
+                each.write(frame)
+
+
+def status(
+    endpoint: Endpoint = DEFAULT_ENDPOINT,
+    source: Sources = None,
+    count: Annotated[int | None, Option(min=1, help="Stop after this many lines.")] = None,
+    timeout: Annotated[float | None, Option(help="Fail after this many seconds without a status.")] = None,
+    keys: Keys = None,
+) -> None:
+    """Print each source's frame rate, stage times, age, drops and reconnections, once a second."""
+    import time
+
+    import msgspec
+
+    from objectness.bus.subscriber import Subscriber
+
+    shown: dict[str, object] = {}
+    lines, heard = 0, time.monotonic()
+    with Subscriber(endpoint, source or None, timeout, keys=keys, watch=True) as subscriber:
+        while not subscriber.closed:
+            subscriber.poll(0.1)
+            for name, latest in subscriber.status.items():
+                if shown.get(name) is not latest:
+                    print(msgspec.json.encode(latest).decode(), flush=True)
+                    shown[name], lines, heard = latest, lines + 1, time.monotonic()
+                    if lines == count:
+                        return
+            if timeout is not None and time.monotonic() - heard > timeout:
+                raise ObjectnessError(f"{endpoint}: no status came in {timeout:g} s")

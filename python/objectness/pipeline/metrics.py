@@ -1,0 +1,72 @@
+"""Prometheus metrics."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from objectness.bus.sockets import is_loopback
+from objectness.errors import ObjectnessError, require_extra
+from objectness.pipeline.feed import Feed
+from objectness.pipeline.settings import MetricsSettings
+from objectness.pipeline.stats import STAGES
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+COUNTERS = {
+    "frames": "Frames analysed.",
+    "dropped": "Live frames dropped for newer ones.",
+    "damaged": "Frames that could not be decoded.",
+    "reconnections": "Times that the source came back after a break.",
+}
+
+
+@contextlib.contextmanager
+def serve_metrics(settings: MetricsSettings, feeds: Sequence[Feed]) -> Iterator[None]:
+    require_extra("metrics", "prometheus_client")
+    from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
+
+    address = f"{settings.host}:{settings.port}"
+    if not (is_loopback(settings.host) or settings.insecure):
+        raise ObjectnessError(f"metrics on {address} are open to other machines: allow that with --insecure")
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    registry.register(_Collector(feeds))
+    try:
+        server, _ = start_http_server(settings.port, settings.host.strip("[]"), registry)
+    except OSError as error:
+        raise ObjectnessError(f"cannot serve metrics on {address}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()
+
+
+class _Collector:
+    """Reads the feeds' own counts when scraped, so a frame costs nothing extra."""
+
+    def __init__(self, feeds: Sequence[Feed]) -> None:
+        self._feeds = feeds
+
+    def collect(self) -> list["Metric"]:
+        from prometheus_client.core import CounterMetricFamily as Counter
+        from prometheus_client.core import GaugeMetricFamily as Gauge
+
+        counters = {
+            name: Counter(f"objectness_{name}", text, labels=["source"]) for name, text in COUNTERS.items()
+        }
+        stages = Counter("objectness_stage_seconds", "Time spent in each stage.", labels=["source", "stage"])
+        up = Gauge("objectness_up", "Whether the source is giving frames.", labels=["source"])
+        fps = Gauge("objectness_frames_per_second", "Frame rate over the last second.", labels=["source"])
+        age = Gauge("objectness_age_seconds", "Mean time from decoder to last sink.", labels=["source"])
+        for feed in self._feeds:
+            for name, counter in counters.items():
+                counter.add_metric([feed.name], getattr(feed.stats, name))
+            for stage in STAGES:
+                stages.add_metric([feed.name, stage], getattr(feed.stats, stage))
+            up.add_metric([feed.name], feed.stats.state == "running")
+            fps.add_metric([feed.name], feed.recent.fps)
+            if (seconds := feed.recent.age) is not None:
+                age.add_metric([feed.name], seconds)
+        return [*counters.values(), stages, up, fps, age]

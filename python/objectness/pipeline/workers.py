@@ -1,0 +1,54 @@
+"""The cores that a pipeline's sources share."""
+
+import contextlib
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from objectness.errors import ObjectnessError
+
+# Each worker holds frames in memory, and no decoder keeps more than this many busy.
+MOST_BY_DEFAULT = 16
+MAX_THREADS = 256
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Workers:
+    """Files spread their frames over `pool`. Live sources each work on their own thread, taking turns."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
+            raise ObjectnessError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
+        self.count = threads or min(usable_cores(), MOST_BY_DEFAULT)
+        self.pool = ThreadPoolExecutor(self.count, "objectness-worker")
+        self._free = self.count
+        self._line: deque[threading.Event] = deque()
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        """First come, first served: a semaphore would let a busy camera keep its core."""
+        with self._lock:
+            called = None if self._free else threading.Event()
+            if called:
+                self._line.append(called)
+            else:
+                self._free -= 1
+        if called:
+            called.wait()
+        try:
+            yield
+        finally:
+            with self._lock:
+                if self._line:
+                    self._line.popleft().set()
+                else:
+                    self._free += 1
+
+    def close(self) -> None:
+        self.pool.shutdown(wait=False, cancel_futures=True)

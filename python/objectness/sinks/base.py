@@ -1,0 +1,19 @@
+"""What a sink is."""
+
+from typing import Protocol
+
+from objectness.frame import Frame
+
+
+class Sink(Protocol):
+    """Takes frames, from one thread at a time. A kind of sink is built as `Kind(path)`.
+
+    Two optional class attributes change that. With `one_source = True`, a file is never given frames of
+    two sources. With `draws = True`, frames have pixels, and it is built as `Kind(path, boxes_to_draw)`.
+    An OSError from any call reaches the user as one line.
+    """
+
+    def write(self, frame: Frame) -> None: ...
+
+    def close(self) -> None:
+        """Leaves a readable file. Also called after an error or Ctrl-C."""

@@ -1,0 +1,66 @@
+"""An MP4 file with the best boxes drawn."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.video.reformatter import VideoReformatter
+
+from objectness.drawing import draw_boxes
+from objectness.errors import ObjectnessError
+from objectness.frame import Frame
+
+TICKS_A_SECOND = 90_000
+MAX_SIDE = 8192
+# Fragments keep the file readable if the process is killed; closing turns it into an ordinary MP4.
+CONTAINER_OPTIONS = {"movflags": "hybrid_fragmented+frag_keyframe", "flush_packets": "1"}
+# No look-ahead, so that stopping has nothing to wait for.
+ENCODER_OPTIONS = {"preset": "superfast", "tune": "zerolatency", "crf": "23", "g": "60"}
+BT601, LIMITED_RANGE = 6, 1
+
+
+class DrawnVideo:
+    """Takes its size from the first frame. Later frames of another size are scaled to it."""
+
+    draws = one_source = True
+
+    def __init__(self, path: Path, boxes_to_draw: int) -> None:
+        self._path = path
+        self._boxes_to_draw = boxes_to_draw
+        self._container = av.open(str(path.absolute()), "w", "mp4", container_options=CONTAINER_OPTIONS)
+        self._stream: av.VideoStream | None = None
+        self._converter = VideoReformatter()
+        self._last_tick = -1
+
+    def write(self, frame: Frame) -> None:
+        stream = self._stream = self._stream or self._add_stream(frame)
+        drawn = draw_boxes(frame.to_ndarray(), frame.proposals[: self._boxes_to_draw])
+        rgb = av.VideoFrame.from_numpy_buffer(drawn, "rgb24")
+        picture = self._converter.reformat(rgb, stream.width, stream.height, "yuv420p")
+        picture.pts = self._last_tick = max(self._last_tick + 1, round(frame.time * TICKS_A_SECOND))
+        picture.time_base = Fraction(1, TICKS_A_SECOND)
+        self._encode(stream, picture)
+
+    def close(self) -> None:
+        with self._container:
+            if self._stream is not None:
+                self._encode(self._stream, None)
+        if self._path.is_file() and not self._path.stat().st_size:
+            self._path.unlink()
+
+    def _add_stream(self, frame: Frame) -> av.VideoStream:
+        stream = self._container.add_stream("libx264", options=ENCODER_OPTIONS)
+        assert isinstance(stream, av.VideoStream)
+        scale = min(1, MAX_SIDE / max(frame.width, frame.height))
+        # 4:2:0 needs even sides.
+        stream.width, stream.height = (max(2, int(side * scale) & ~1) for side in (frame.width, frame.height))
+        stream.pix_fmt = "yuv420p"
+        stream.time_base = stream.codec_context.time_base = Fraction(1, TICKS_A_SECOND)
+        stream.codec_context.colorspace, stream.codec_context.color_range = BT601, LIMITED_RANGE
+        return stream
+
+    def _encode(self, stream: av.VideoStream, picture: av.VideoFrame | None) -> None:
+        try:
+            self._container.mux(stream.encode(picture))
+        except av.FFmpegError as error:
+            raise ObjectnessError(f"cannot write {self._path}: {error.strerror}") from None

@@ -1,0 +1,54 @@
+"""A generated clip for the demo: a few shaded shapes drifting over a soft landscape."""
+
+import math
+from collections.abc import Iterator
+from threading import Event
+
+import numpy as np
+from numpy.typing import NDArray
+
+from objectness.picture import Picture
+from objectness.sources.base import Captured, Source
+
+WIDTH, HEIGHT = 854, 480
+# Width, height, roundness (2 is an ellipse, more is squarer) and colour.
+SHAPES = [
+    (150, 150, 2, (225, 60, 50)),
+    (210, 110, 6, (245, 195, 40)),
+    (90, 190, 4, (40, 70, 170)),
+    (110, 110, 8, (240, 240, 235)),
+    (140, 90, 2, (110, 40, 130)),
+]
+
+
+class Scene(Source):
+    label = "the demo scene"
+    length = 240
+
+    def read(self, stop: Event) -> Iterator[Captured]:
+        backdrop = _backdrop()
+        sprites = [_sprite(*shape) for shape in SHAPES]
+        for index in range(self.length or 0):
+            image, seconds = backdrop.copy(), index * self.period
+            for lane, (pixels, inside) in enumerate(sprites):
+                height, width = inside.shape[:2]
+                across = (lane + 0.3 * math.sin(0.9 * seconds + 2 * lane) + 0.3) / (len(sprites) - 0.4)
+                down = 0.5 + 0.45 * math.sin((0.6 + 0.13 * lane) * seconds + 2.6 * lane)
+                left, top = round(across * (WIDTH - width)), round(down * (HEIGHT - height))
+                np.copyto(image[top : top + height, left : left + width], pixels, where=inside)
+            yield Captured(Picture.of(image), seconds)
+
+
+def _backdrop() -> NDArray[np.uint8]:
+    down, across = np.mgrid[0 : 1 : HEIGHT * 1j, 0 : 1 : WIDTH * 1j]
+    ground = 1 / (1 + np.exp(-14 * (down - 0.55 - 0.05 * np.sin(7 * across))))[..., None]
+    grain = np.random.default_rng(0).normal(0, 2, (HEIGHT, WIDTH, 1))
+    return np.asarray((1 - ground) * (140, 180, 220) + ground * (95, 140, 85) + grain, np.uint8)
+
+
+def _sprite(
+    width: int, height: int, roundness: int, colour: tuple[int, int, int]
+) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+    down, across = np.mgrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j][..., None]
+    light = 1 - 0.12 * ((across + 0.4) ** 2 + (down + 0.4) ** 2)
+    return np.asarray(light * colour, np.uint8), np.abs(across) ** roundness + np.abs(down) ** roundness <= 1

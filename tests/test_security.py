@@ -1,0 +1,190 @@
+import contextlib
+import random
+import shutil
+import socket
+import tracemalloc
+from pathlib import Path
+
+import pytest
+import zmq
+from rtsp_rig import free_port
+from support import PATIENCE, made_up_frame, one_line_error, run
+
+from objectness import ObjectnessError, Subscriber
+from objectness.bus import wire
+from objectness.bus.inbox import Inbox
+from objectness.bus.keys import load_keys, make_keys
+from objectness.bus.publisher import Publisher
+from objectness.bus.sockets import is_local
+from objectness.frame import Header
+from objectness.pipeline import SourceSettings
+from objectness.pipeline.metrics import serve_metrics
+from objectness.pipeline.settings import MetricsSettings
+from objectness.redaction import redact
+from objectness.sources import default_name, open_source
+
+
+@pytest.fixture
+def keys(tmp_path):
+    make_keys(tmp_path / "keys", ["laptop"])
+    return tmp_path / "keys"
+
+
+@pytest.mark.parametrize("host", ["*", "0.0.0.0", "[::]", "192.0.2.1", "eth0", "127.0.0.1.example.com"])
+def test_only_loopback_counts_as_local(host):
+    assert not is_local(f"tcp://{host}:5555")
+    assert all(map(is_local, ["tcp://127.0.0.1:1", "tcp://localhost:1", "tcp://[::1]:1", "ipc://bus"]))
+
+
+def test_binding_beyond_loopback_needs_keys_or_consent(monkeypatch, keys):
+    # Loopback stands in for a public address, so that the test exposes nothing.
+    for module in ("objectness.bus.sockets", "objectness.pipeline.metrics"):
+        monkeypatch.setattr(f"{module}.is_loopback", lambda host: False)
+    for attempt in (
+        lambda: Publisher("tcp://127.0.0.1:*", sources={}),
+        lambda: open_source(f"imagezmq://127.0.0.1:{free_port()}"),
+        serve_metrics(MetricsSettings(port=free_port()), []).__enter__,
+    ):
+        with pytest.raises(ObjectnessError, match="--insecure"):
+            attempt()
+    Publisher("tcp://127.0.0.1:*", sources={}, insecure=True).close()
+    Publisher("tcp://127.0.0.1:*", sources={}, keys=keys / "publisher").close()
+
+
+def test_only_listed_clients_receive_anything(keys):
+    server_key = load_keys(keys / "publisher").public
+    with contextlib.ExitStack() as stack:
+        publisher = Publisher("tcp://127.0.0.1:*", sources={"cam": True}, keys=keys / "publisher")
+        stack.enter_context(publisher)
+        context = stack.enter_context(zmq.Context())
+        plain, unlisted = (stack.enter_context(context.socket(zmq.SUB)) for _ in range(2))
+        unlisted.curve_publickey, unlisted.curve_secretkey = zmq.curve_keypair()
+        unlisted.curve_serverkey = server_key
+        for stranger in (plain, unlisted):
+            stranger.linger = 0
+            stranger.subscribe(b"")
+            stranger.connect(publisher.endpoint)
+        listed, received = stack.enter_context(Subscriber(publisher.endpoint, keys=keys / "laptop")), 0
+        for index in range(20 * PATIENCE):
+            publisher.send(made_up_frame(index, "cam", live=True))
+            if (received := received + bool(listed.poll(0.05))) == 20:
+                break
+        assert received == 20
+        assert plain.poll(100) == unlisted.poll(100) == 0
+
+
+def test_a_client_whose_key_was_removed_is_told(keys):
+    make_keys(keys, ["phone"])
+    (keys / "publisher/trusted/laptop.key").unlink()
+    with (
+        Publisher("tcp://127.0.0.1:*", sources={}, keys=keys / "publisher") as publisher,
+        pytest.raises(ObjectnessError, match="refused our key"),
+    ):
+        next(Subscriber(publisher.endpoint, timeout=PATIENCE, keys=keys / "laptop"))
+
+
+def test_keys_are_private_and_never_replaced(keys):
+    before = load_keys(keys / "publisher")
+    assert run("keys", keys, "phone").returncode == 0
+    assert "has keys already" in one_line_error(run("keys", keys, "laptop"))
+    after = load_keys(keys / "publisher")
+    assert (after.secret, len(after.trusted)) == (before.secret, 2)
+    assert before.secret.decode() not in repr(before)
+    assert {path.stat().st_mode & 0o077 for path in keys.glob("*/own.key_secret")} == {0}
+
+
+def test_an_empty_allow_list_or_a_damaged_key_is_refused(keys):
+    (keys / "laptop/own.key_secret").write_text('public-key = "short"')
+    shutil.rmtree(keys / "publisher/trusted")
+    for party, cause in (
+        ("laptop", "not a CURVE key"),
+        ("publisher", "nobody could connect"),
+        ("", "no own"),
+    ):
+        with pytest.raises(ObjectnessError, match=cause):
+            load_keys(keys / party)
+
+
+def test_an_ipc_bind_replaces_only_a_dead_socket(endpoint):
+    path = Path(endpoint.removeprefix("ipc://"))
+    path.write_text("precious")
+    with pytest.raises(ObjectnessError, match="not a socket"):
+        Publisher(endpoint, sources={})
+    assert path.read_text() == "precious"
+    path.unlink()
+    with socket.socket(socket.AF_UNIX) as dead:
+        dead.bind(str(path))
+    with Publisher(endpoint, sources={}), pytest.raises(ObjectnessError, match="in use"):
+        Publisher(endpoint, sources={})
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("rtsp://admin:SECRET@cam.example:554/stream", "rtsp://cam.example:554"),
+        ("rtsp://admin:a@SECRET SECRET@cam.example/stream", "rtsp://cam.example"),
+        ("http://cam.example/video?token=SECRET", "http://cam.example"),
+        ("rtsp://[::1]:554/user=admin&password=SECRET&channel=1", "rtsp://[::1]:554"),
+        ("rtsp://SECRET:1/SECRET@cam.example/stream", "rtsp://***"),
+        ("rtsp://admin:SECRET#?SECRET@cam.example", "rtsp://***"),
+        ("http://cam.example/video?user=me@SECRET", "http://***"),
+    ],
+)
+def test_only_a_urls_scheme_and_host_are_shown(url, shown):
+    assert redact(url) == shown
+    assert "SECRET" not in default_name(url) + repr(SourceSettings(location=url))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["stream", "rtsp:/admin:SECRET@127.0.0.1/stream", "-o", "-"],
+        ["stream", "admin:SECRET@127.0.0.1/stream", "-o", "-"],
+        ["stream", "127.0.0.1/video?token=SECRET", "-o", "-"],
+        ["stream", "rtps://admin:SECRET@127.0.0.1/stream", "-o", "-"],
+        ["listen", "rtsp://admin:SECRET@127.0.0.1/stream"],
+        ["run", "pipeline.toml", "rtsp://admin:SECRET@127.0.0.1/stream"],
+    ],
+)
+def test_a_mistyped_command_does_not_show_the_password(arguments):
+    assert "SECRET" not in one_line_error(run(*arguments))
+
+
+def mutated(data, generator):
+    data = bytearray(data)
+    for _ in range(generator.randint(1, 4)):
+        place = generator.randrange(len(data) + 1)
+        # The long ones are MessagePack's headers for huge arrays, maps, strings and bytes.
+        huge = bytes([generator.choice(b"\xdd\xdf\xdb\xc6\xc9")]) + b"\x7f\xff\xff\xff"
+        patch = generator.choice([b"", generator.randbytes(1), generator.randbytes(8), huge])
+        data[place : place + generator.choice([0, 1, 1, 1, 5, len(data)])] = patch
+    return bytes(data)
+
+
+def test_mutated_messages_cause_no_crash_or_large_allocation():
+    counts = {"frames": 1, "dropped": 0, "damaged": 0, "reconnections": 0}
+    times = {"fps": 30.0, "age_ms": 1.0, "stage_ms": {"decode": 1.0}}
+    valid = [
+        wire.from_frame(made_up_frame(0), "run", 0, 0),
+        wire.from_frame(made_up_frame(1, "cam", live=True, header=Header(1, "left")), "run", 1, 300),
+        wire.End(run="run", source="clip", live=False, sequence=1, remaining=1, error="why"),
+        wire.Hello(run="run", serial=3, sources=[wire.Announced("clip", False, False)]),
+        wire.PreviewMessage(run="run", source="cam", index=1, jpeg=b"\xff\xd8"),
+        wire.Status(run="run", source="cam", live=True, state="running", error=None, **counts, **times),
+    ]
+    valid = [b"topic\0" + wire.encode(message) for message in valid]
+    generator, inbox, frames = random.Random(0), Inbox(None, watch=False), 0
+    tracemalloc.start()
+    try:
+        for _ in range(10_000):
+            inbox.add(mutated(generator.choice(valid), generator))
+            with contextlib.suppress(ObjectnessError):
+                if frame := inbox.take():
+                    assert len(frame.proposals.xyxy) == len(frame.proposals.scores)
+                    frames += 1
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 5_000_000
+    assert frames > 20
+    assert inbox.rejected > 5000
