@@ -23,28 +23,43 @@ pub fn convert(level: Level, image: &Rgb, lab: &mut [Plane<u8>; 3]) {
 /// Converts a part of row `y`, and writes it from the start of `lab`, in whole vectors.
 #[inline(always)]
 pub fn convert_run<S: Simd>(simd: S, image: &Rgb, y: usize, columns: Range<usize>, mut lab: [&mut [u8]; 3]) {
-    let zero = S::u32s::splat(simd, 0);
-    for x in columns.clone().step_by(S::u8s::LEN) {
-        let (mut rgb, mut packed) = ([zero; 3], [zero; 3]);
-        for (four_pixels, plane) in rgb.iter_mut().zip(&image.planes) {
-            *four_pixels = load::<S, S::u8s>(simd, plane.padded_row(y), x).bitcast();
-        }
-        for shift in [0, 8, 16, 24] {
-            let [red, green, blue] =
-                [linear::<S>(rgb[0] >> shift), linear::<S>(rgb[1] >> shift), linear::<S>(rgb[2] >> shift)];
-            let mut roots = [red; 3];
-            for (root, weights) in roots.iter_mut().zip(TO_XYZ) {
-                *root = compress::<S>(red * weights[0] + green * weights[1] + blue * weights[2]);
-            }
-            let [x, y, z] = roots;
-            let channels =
-                [y * (116.0 * 2.55) - 16.0 * 2.55, (x - y) * 500.0 + 128.0, (y - z) * 200.0 + 128.0];
-            for (packed, channel) in packed.iter_mut().zip(channels) {
-                *packed |= (rounded::<S>(channel) & 0xff) << shift;
+    // Each step goes through a short buffer. As one long chain, a pixel's steps would keep the processor waiting.
+    const RUN: usize = 128;
+    let mut values = [[0.0; RUN]; 3];
+    for start in columns.clone().step_by(RUN) {
+        let length = RUN.min(columns.end - start).next_multiple_of(S::u8s::LEN);
+        for (values, plane) in values.iter_mut().zip(&image.planes) {
+            for x in (0..length).step_by(S::u8s::LEN) {
+                let four_pixels: S::u32s = load::<S, S::u8s>(simd, plane.padded_row(y), start + x).bitcast();
+                for byte in 0..4 {
+                    store(linear::<S>(four_pixels >> (8 * byte as u32)), values, x + byte * S::f32s::LEN);
+                }
             }
         }
-        for (packed, row) in packed.into_iter().zip(&mut lab) {
-            store(packed.bitcast::<S::u8s>(), row, x - columns.start);
+        for x in (0..length).step_by(S::f32s::LEN) {
+            let rgb: [S::f32s; 3] = [load(simd, &values[0], x), load(simd, &values[1], x), load(simd, &values[2], x)];
+            for (values, weights) in values.iter_mut().zip(&TO_XYZ) {
+                store(rgb[0] * weights[0] + rgb[1] * weights[1] + rgb[2] * weights[2], values, x);
+            }
+        }
+        for x in (0..length).step_by(S::f32s::LEN) {
+            for values in &mut values {
+                store(compress::<S>(load(simd, values, x)), values, x);
+            }
+        }
+        for first in (0..length).step_by(S::u8s::LEN) {
+            let mut packed = [S::u32s::splat(simd, 0); 3];
+            for byte in 0..4 {
+                let at = first + byte * S::f32s::LEN;
+                let [x, y, z]: [S::f32s; 3] = [load(simd, &values[0], at), load(simd, &values[1], at), load(simd, &values[2], at)];
+                let channels = [y * (116.0 * 2.55) - 16.0 * 2.55, (x - y) * 500.0 + 128.0, (y - z) * 200.0 + 128.0];
+                for (packed, &channel) in packed.iter_mut().zip(&channels) {
+                    *packed |= (rounded::<S>(channel) & 0xff) << (8 * byte as u32);
+                }
+            }
+            for (packed, row) in packed.iter().zip(&mut lab) {
+                store(packed.bitcast::<S::u8s>(), row, start - columns.start + first);
+            }
         }
     }
 }

@@ -15,21 +15,30 @@ impl UnionFind {
         self.sizes.resize(count, 1);
     }
 
+    /// An item of the same set that is nearly always its root, found without a branch.
+    #[inline(always)]
+    pub fn ancestor(&mut self, item: u32) -> u32 {
+        let parents = &mut self.parents[..];
+        let ancestor = parents[parents[parents[item as usize] as usize] as usize];
+        parents[item as usize] = ancestor;
+        ancestor
+    }
+
     /// The item that stands for `item`'s set.
     #[inline(always)]
     pub fn find(&mut self, item: u32) -> u32 {
-        // Nearly every path is this short, and steps taken blindly cost less than a mispredicted branch.
-        let mut root = self.parents[self.parents[item as usize] as usize];
-        while self.parents[root as usize] != root {
-            let above = self.parents[self.parents[root as usize] as usize];
-            self.parents[root as usize] = above;
+        let parents = &mut self.parents[..];
+        let mut root = parents[parents[item as usize] as usize];
+        while parents[root as usize] != root {
+            let above = parents[parents[root as usize] as usize];
+            parents[root as usize] = above;
             root = above;
         }
-        self.parents[item as usize] = root;
+        parents[item as usize] = root;
         root
     }
 
-    /// How many items the set that `root` stands for has.
+    /// How many items the set that `root` stands for has, or had when it last stood for one.
     #[inline(always)]
     pub fn size(&self, root: u32) -> u32 {
         self.sizes[root as usize]

@@ -153,8 +153,8 @@ impl SegmentBoxes {
                     inside &= values.simd_ge(window.0[side] as i16);
                     overlaps &= values.simd_lt(-window.0[side ^ 2] as i16);
                 }
-                for (hull, values) in hull.iter_mut().zip(sides) {
-                    *hull = inside.select(hull.min(values), *hull);
+                for (hull, values) in hull.iter_mut().zip(&sides) {
+                    *hull = inside.select(hull.min(*values), *hull);
                 }
                 crossing |= (overlaps & !inside).to_bitmask() << at;
             }
@@ -163,7 +163,7 @@ impl SegmentBoxes {
             }
         }
         let mut sides = [0; 4];
-        for (side, values) in sides.iter_mut().zip(hull) {
+        for (side, values) in sides.iter_mut().zip(&hull) {
             *side = values.reduce_min().into();
         }
         (sides[0] != i32::from(i16::MAX)).then_some(Sides(sides))

@@ -15,10 +15,25 @@ const WEIGHTS: usize = 4096;
 /// Direction `5 * down + across - 1`.
 const DIRECTIONS: usize = 12;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Link {
-    pub ends: [u32; 2],
-    pub weight: u32,
+/// Two superpixels' numbers, of 24 bits each, and a weight.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Link(u64);
+
+impl Link {
+    #[inline(always)]
+    pub fn new([a, b]: [u32; 2], weight: u16) -> Self {
+        Self(u64::from(a) << 40 | u64::from(b) << 16 | u64::from(weight))
+    }
+
+    #[inline(always)]
+    pub fn ends(self) -> [u32; 2] {
+        [(self.0 >> 40) as u32, (self.0 >> 16) as u32 & 0xff_ffff]
+    }
+
+    #[inline(always)]
+    pub fn weight(self) -> u16 {
+        self.0 as u16
+    }
 }
 
 #[derive(Default)]
@@ -47,13 +62,13 @@ impl Links {
             ((direction + 3) / 5 * across + (direction + 3) % 5).wrapping_sub(2) as u32
         });
         grow(&mut self.sorted, self.weights.len());
+        let sorted = &mut self.sorted[..count];
         for (&link, &weight) in self.unsorted.iter().zip(&self.weights[..count]) {
-            let place = &mut places[weight as usize % WEIGHTS];
-            self.sorted[*place as usize] =
-                Link { ends: [link >> 4, (link >> 4) + jumps[link as usize % 16]], weight };
-            *place += 1;
+            let place = places[weight as usize % WEIGHTS];
+            places[weight as usize % WEIGHTS] = place + 1;
+            sorted[place as usize] = Link::new([link >> 4, (link >> 4) + jumps[link as usize % 16]], weight as u16);
         }
-        &mut self.sorted[..count]
+        sorted
     }
 
     #[inline(always)]
@@ -83,16 +98,16 @@ impl Links {
                     }
                 }
                 let mut found = [[zero; 3]; 2];
-                for (b, [b_x, b_y]) in CORNERS.into_iter().enumerate() {
+                for (b, [b_x, b_y]) in CORNERS.iter().copied().enumerate() {
                     let next_row: S::u16s = load(simd, votes_below, grid.members(b, 0) + x);
-                    for (a, corner) in CORNERS.into_iter().enumerate() {
+                    for (a, corner) in CORNERS.iter().copied().enumerate() {
                         note::<S>(&mut found, corner, [b_x, b_y], inside[a][b]);
                         note::<S>(&mut found, corner, [b_x + 1, b_y], last_column[a] & next_column[b]);
                         note::<S>(&mut found, corner, [b_x, b_y + 1], row[a] & next_row);
                     }
                 }
-                for (down, found) in found.into_iter().enumerate() {
-                    for (right, found) in found.into_iter().enumerate() {
+                for (down, found) in found.iter().enumerate() {
+                    for (right, &found) in found.iter().enumerate() {
                         let at = (y + down) * grid.stride + x + right;
                         store(
                             found | load::<S, S::u16s>(simd, &self.directions, at),
@@ -132,7 +147,7 @@ impl Links {
                         squares = [squares[0] + low, squares[1] + high];
                     }
                     let (low, high) = linked.widen();
-                    for (half, linked) in [low, high].into_iter().enumerate() {
+                    for (half, &linked) in [low, high].iter().enumerate() {
                         let distances = squares[half].cast_signed().to_float::<S::f32s>().sqrt();
                         let numbers = lane + (y * across + x + half * S::u32s::LEN) as u32;
                         store(

@@ -40,7 +40,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { superpixel_size: 4, compactness: 16.0, rounds: 3, k: 120.0, min_superpixels: 6 }
+        Self { superpixel_size: 4, compactness: 20.0, rounds: 2, k: 120.0, min_superpixels: 6 }
     }
 }
 

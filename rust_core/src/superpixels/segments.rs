@@ -12,6 +12,8 @@ use crate::simd::{Level, dispatch};
 use crate::union_find::UnionFind;
 
 const NONE: u32 = u32::MAX;
+/// Links that are sifted at a time.
+const SIFTED: usize = 64;
 
 #[derive(Clone, Copy)]
 struct Totals {
@@ -26,7 +28,7 @@ pub struct Segments {
     links: Links,
     sets: UnionFind,
     /// By root: the heaviest link that may still join it.
-    limits: Vec<f32>,
+    limits: Vec<u32>,
     /// The links that were refused, some of which a later merge made internal.
     refused: Vec<Link>,
     numbers: Vec<u32>,
@@ -43,33 +45,38 @@ impl Segments {
         let (sets, scale) = (&mut self.sets, options.k * WEIGHT_UNIT);
         sets.restart(count);
         self.limits.clear();
-        self.limits.resize(count, scale);
-        let links = self.links.find(level, superpixels);
-        let mut refused = 0;
-        for index in 0..links.len() {
-            let Link { ends: [a, b], weight } = links[index];
-            let (a, b) = (sets.find(a), sets.find(b));
-            if a == b {
-                continue;
+        self.limits.resize(count, scale as u32);
+        let (links, limits) = (self.links.find(level, superpixels), &mut self.limits[..]);
+
+        // A set that refuses a link refuses all later ones, so an outdated root's limit must let links through.
+        let alike = |limits: &[u32], a: u32, b: u32, weight| u32::from(weight) <= limits[a as usize].min(limits[b as usize]);
+        let mut kept = 0;
+        for start in (0..links.len()).step_by(SIFTED) {
+            let (likely, count) = sift(sets, links, start, &mut kept, |_, a, b, weight| alike(limits, a, b, weight));
+            for link in &likely[..count] {
+                let (a, b) = (sets.find(link.ends()[0]), sets.find(link.ends()[1]));
+                if a != b && alike(limits, a, b, link.weight()) {
+                    (limits[a as usize], limits[b as usize]) = (u32::MAX, u32::MAX);
+                    let root = sets.join(a, b);
+                    limits[root as usize] = (f32::from(link.weight()) + scale / sets.size(root) as f32) as u32;
+                }
             }
-            if weight as f32 <= self.limits[a as usize] && weight as f32 <= self.limits[b as usize] {
-                let root = sets.join(a, b);
-                self.limits[root as usize] = weight as f32 + scale / sets.size(root) as f32;
-            } else {
-                links[refused] = Link { ends: [a, b], weight };
-                refused += 1;
+        }
+
+        let small = |sets: &UnionFind, a, b| sets.size(a).min(sets.size(b)) < options.min_superpixels;
+        let (links, mut kept) = (&mut links[..kept], 0);
+        for start in (0..links.len()).step_by(SIFTED) {
+            let (likely, count) = sift(sets, links, start, &mut kept, |sets, a, b, _| small(sets, a, b));
+            for link in &likely[..count] {
+                let (a, b) = (sets.find(link.ends()[0]), sets.find(link.ends()[1]));
+                if a != b && small(sets, a, b) {
+                    sets.join(a, b);
+                }
             }
         }
         self.refused.clear();
         self.refused.reserve(count);
-        for &link in &links[..refused] {
-            let (a, b) = (sets.find(link.ends[0]), sets.find(link.ends[1]));
-            if a != b && sets.size(a).min(sets.size(b)) < options.min_superpixels {
-                sets.join(a, b);
-            } else if a != b {
-                self.refused.push(link);
-            }
-        }
+        self.refused.extend_from_slice(&links[..kept]);
         self.step = superpixels.grid.step;
         dispatch!(level, simd => self.number(simd, superpixels));
     }
@@ -91,9 +98,9 @@ impl Segments {
         graph.regions.extend_from_slice(&self.regions);
         let length = self.step as f32;
         for link in &self.refused {
-            let [a, b] = link.ends.map(|end| self.numbers[end as usize]);
+            let [a, b] = link.ends().map(|end| self.numbers[end as usize]);
             if a != b {
-                graph.connect(a, b, Border { length, strength: link.weight as f32 * (length / WEIGHT_UNIT) });
+                graph.connect(a, b, Border { length, strength: f32::from(link.weight()) * (length / WEIGHT_UNIT) });
             }
         }
     }
@@ -143,13 +150,30 @@ impl Segments {
     }
 }
 
+/// Whether a link joins two sets is a coin toss for the branch predictor, so this sifts some without a branch.
+/// It moves those that may lie between sets down to `kept`, and returns those of them that are `likely` to join.
+#[inline(always)]
+fn sift(sets: &mut UnionFind, links: &mut [Link], start: usize, kept: &mut usize, likely: impl Fn(&UnionFind, u32, u32, u16) -> bool) -> ([Link; SIFTED], usize) {
+    let (mut chosen, mut count, mut end) = ([Link::default(); SIFTED], 0, *kept);
+    for index in start..links.len().min(start + SIFTED) {
+        let ([a, b], weight) = (links[index].ends(), links[index].weight());
+        let (a, b) = (sets.ancestor(a), sets.ancestor(b));
+        let link = Link::new([a, b], weight);
+        (links[end], chosen[count % SIFTED]) = (link, link);
+        end += usize::from(a != b);
+        count += usize::from((a != b) & likely(sets, a, b, weight));
+    }
+    *kept = end;
+    (chosen, count)
+}
+
 #[inline(always)]
 fn find_extents<S: Simd>(simd: S, superpixels: &Superpixels, y: usize, extents: &mut [u16]) {
     let (grid, votes, zero) = (&superpixels.grid, superpixels.votes_around(y), S::u16s::splat(simd, 0));
     for x in (0..=grid.blocks[0]).step_by(S::u16s::LEN) {
         let (mut columns, mut rows) = (zero, zero);
         for line in 0..grid.step {
-            for (corner, [right, down]) in CORNERS.into_iter().enumerate() {
+            for (corner, [right, down]) in CORNERS.iter().copied().enumerate() {
                 let members: S::u16s = load(simd, votes[1 - down], grid.members(corner, line) + x - right);
                 columns |= members << ((1 - right) * grid.step) as u32;
                 rows |= members.min(1) << ((1 - down) * grid.step + line) as u32;

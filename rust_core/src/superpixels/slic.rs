@@ -276,7 +276,7 @@ fn assign<S: Simd>(
     for x in (0..grid.blocks[0]).step_by(lanes) {
         let cells = &cells[x / GROUP * step * step..][..step * step];
         let mut centre = [[zero; 5]; 4];
-        for (corner, [right, down]) in CORNERS.into_iter().enumerate() {
+        for (corner, [right, down]) in CORNERS.iter().copied().enumerate() {
             for (field, value) in centre[corner].iter_mut().enumerate() {
                 *value = load(simd, centres, (down * CENTRE_FIELDS + field) * stride + x + right);
             }
@@ -316,7 +316,7 @@ fn assign<S: Simd>(
                 let values = [lightness, a, b, zero + (1 + ((column as u16) << 8))];
                 for corner in 0..4 {
                     let owned = owners[row][column].simd_eq(corner as u16);
-                    for (sum, value) in sums[corner].iter_mut().zip(values) {
+                    for (sum, &value) in sums[corner].iter_mut().zip(&values) {
                         *sum += owned.select(value, zero);
                     }
                     if last {
@@ -331,8 +331,8 @@ fn assign<S: Simd>(
                 }
             }
         }
-        for (corner, sums) in sums.into_iter().enumerate() {
-            for (field, sum) in sums.into_iter().enumerate() {
+        for (corner, sums) in sums.iter().enumerate() {
+            for (field, &sum) in sums.iter().enumerate() {
                 store(sum, votes, grid.vote(corner, field) + x);
             }
         }
@@ -349,7 +349,7 @@ fn update<S: Simd>(simd: S, grid: &Grid, votes: &[u16], centres: &mut [u16]) {
     for x in (0..=grid.blocks[0]).step_by(S::u16s::LEN) {
         // Places are summed from the far corner of the four blocks, so that they are never negative.
         let (mut sums, mut area) = ([zero; 5], zero);
-        for (corner, [right, down]) in CORNERS.into_iter().enumerate() {
+        for (corner, [right, down]) in CORNERS.iter().copied().enumerate() {
             let votes = &votes[(1 - down) * grid.votes_in_row()..];
             let mut vote = [zero; MEMBERS];
             for (field, value) in vote.iter_mut().enumerate() {
@@ -367,7 +367,7 @@ fn update<S: Simd>(simd: S, grid: &Grid, votes: &[u16], centres: &mut [u16]) {
         let (low, high) = area.max(1).widen();
         let shares =
             [one / low.cast_signed().to_float::<S::f32s>(), one / high.cast_signed().to_float::<S::f32s>()];
-        for (field, sum) in sums.into_iter().enumerate() {
+        for (field, &sum) in sums.iter().enumerate() {
             let (scale, offset) =
                 if field < X { (1.0, 0.0) } else { (grid.unit, (0.5 - f32::from(step)) * grid.unit) };
             let (low, high) = sum.widen();

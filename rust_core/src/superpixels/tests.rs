@@ -126,7 +126,7 @@ proptest! {
             segmenter.run(&picture(seed + 1, 290, 33), &Options::default(), context);
             segmenter.run(&image, &options, context);
             prop_assert_eq!(superpixel_labels(&segmenter.superpixels, level).to_vec(), labels.to_vec());
-            let found: Vec<_> = Links::default().find(level, &segmenter.superpixels).iter().map(|link| (link.weight, link.ends)).collect();
+            let found: Vec<_> = Links::default().find(level, &segmenter.superpixels).iter().map(|link| (link.weight().into(), link.ends())).collect();
             prop_assert_eq!(&found, &links);
 
             let (mut segments, mut graph, mut measured) = (Plane::default(), RegionGraph::default(), RegionGraph::default());
