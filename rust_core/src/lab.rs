@@ -37,7 +37,8 @@ pub fn convert_run<S: Simd>(simd: S, image: &Rgb, y: usize, columns: Range<usize
             }
         }
         for x in (0..length).step_by(S::f32s::LEN) {
-            let rgb: [S::f32s; 3] = [load(simd, &values[0], x), load(simd, &values[1], x), load(simd, &values[2], x)];
+            let rgb: [S::f32s; 3] =
+                [load(simd, &values[0], x), load(simd, &values[1], x), load(simd, &values[2], x)];
             for (values, weights) in values.iter_mut().zip(&TO_XYZ) {
                 store(rgb[0] * weights[0] + rgb[1] * weights[1] + rgb[2] * weights[2], values, x);
             }
@@ -51,8 +52,10 @@ pub fn convert_run<S: Simd>(simd: S, image: &Rgb, y: usize, columns: Range<usize
             let mut packed = [S::u32s::splat(simd, 0); 3];
             for byte in 0..4 {
                 let at = first + byte * S::f32s::LEN;
-                let [x, y, z]: [S::f32s; 3] = [load(simd, &values[0], at), load(simd, &values[1], at), load(simd, &values[2], at)];
-                let channels = [y * (116.0 * 2.55) - 16.0 * 2.55, (x - y) * 500.0 + 128.0, (y - z) * 200.0 + 128.0];
+                let [x, y, z]: [S::f32s; 3] =
+                    [load(simd, &values[0], at), load(simd, &values[1], at), load(simd, &values[2], at)];
+                let channels =
+                    [y * (116.0 * 2.55) - 16.0 * 2.55, (x - y) * 500.0 + 128.0, (y - z) * 200.0 + 128.0];
                 for (packed, &channel) in packed.iter_mut().zip(&channels) {
                     *packed |= (rounded::<S>(channel) & 0xff) << (8 * byte as u32);
                 }

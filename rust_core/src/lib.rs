@@ -6,6 +6,7 @@
 pub mod bing;
 pub mod bing_e;
 pub mod boxes;
+mod chance_queue;
 pub mod engine;
 pub mod error;
 pub mod graph;

@@ -20,27 +20,39 @@ impl Kept {
         self.count = 0;
     }
 
-    /// Keeps `rect` unless its IoU with a kept box is over `most`, and says whether it did.
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// With the boxes from number `first` on, and perhaps a few before. Any IoU over `enough` may end the search.
     #[inline(always)]
-    pub fn admit<S: Simd>(&mut self, simd: S, rect: Rect, most: f32) -> bool {
-        // IoU > most  <=>  common × (1 + 1 / most) > the sum of the areas.
-        let (area, gain) = (rect.area(), 1.0 + 1.0 / most.max(1e-9));
-        for group in self.groups.iter().rev() {
-            let mut close = S::mask32s::splat(simd, false);
+    pub fn highest_iou<S: Simd>(&self, simd: S, rect: Rect, first: usize, enough: f32) -> f32 {
+        let mut highest = S::f32s::splat(simd, 0.0);
+        for group in self.groups[first / GROUP..].iter().rev() {
             for at in (0..GROUP).step_by(S::f32s::LEN) {
-                let mut fields = [S::f32s::splat(simd, 0.0); 5];
+                let mut fields = [highest; 5];
                 for (field, values) in fields.iter_mut().zip(group) {
                     *field = load(simd, values, at);
                 }
                 let [x1, y1, x2, y2, areas] = fields;
-                let across = (x2.min(rect.x2) - x1.max(rect.x1)).max(0.0);
-                let down = y2.min(rect.y2) - y1.max(rect.y1);
-                close |= (across * down * gain).simd_gt(areas + area);
+                let common =
+                    (x2.min(rect.x2) - x1.max(rect.x1)).max(0.0) * (y2.min(rect.y2) - y1.max(rect.y1));
+                highest = highest.max(common / (areas + rect.area() - common));
             }
-            if close.any_true() {
-                return false;
+            if highest.simd_gt(enough).any_true() {
+                break;
             }
         }
+        highest.reduce_max()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, rect: Rect) {
+        let area = rect.area();
         self.groups.resize(self.count / GROUP + 1, [[0.0; GROUP]; 5]);
         for (field, value) in
             self.groups[self.count / GROUP].iter_mut().zip([rect.x1, rect.y1, rect.x2, rect.y2, area])
@@ -48,7 +60,6 @@ impl Kept {
             field[self.count % GROUP] = value;
         }
         self.count += 1;
-        true
     }
 }
 
@@ -66,7 +77,12 @@ mod tests {
                 let rect: Rect =
                     [x / 4, y / 4, x / 4 + width / 4 + 1, y / 4 + height / 4 + 1].map(f32::from).into();
                 let apart = naive.iter().all(|other| other.iou(rect) <= 0.5);
-                assert_eq!(dispatch!(level, simd => kept.admit(simd, rect, 0.5)), apart);
+                let highest = naive.iter().map(|other| other.iou(rect)).fold(0.0, f32::max);
+                assert_eq!(dispatch!(level, simd => kept.highest_iou(simd, rect, 0, 1.0)), highest);
+                assert_eq!(dispatch!(level, simd => kept.highest_iou(simd, rect, 0, 0.5)) <= 0.5, apart);
+                if apart {
+                    kept.push(rect);
+                }
                 naive.extend(apart.then_some(rect));
             }
             assert!((100..900).contains(&naive.len()));

@@ -2,7 +2,6 @@
 
 mod model;
 mod pyramid;
-mod queue;
 mod response;
 mod search;
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Windows of all sizes, best first, each blocking the 5×5 positions of its own size around it.
+//! Windows of all sizes, best first, each blocking the positions of its own size around it.
 //!
 //! Nothing is sorted, and work is done only when the next window may depend on it. One queue holds each
 //! size, under the highest chance that it could have, and each tile of the sizes scored so far, under its
@@ -11,15 +11,14 @@ use fearless_simd::prelude::*;
 use super::WINDOW;
 use super::model::{Line, Model};
 use super::pyramid::{Pyramid, Scale, normed_gradients, scales};
-use super::queue::Queue;
 use super::response::{TILE, Tile, respond};
 use crate::boxes::Rect;
+use crate::chance_queue::Queue;
 use crate::image::{Plane, Rgb, grow};
 use crate::lanes::load;
 use crate::simd::{Level, dispatch};
 use crate::stages::StageClock;
 
-const BLOCKING_RADIUS: usize = 2;
 /// A size whose gradients are all weaker shows nothing: the binary filter keeps none of their bits.
 const VISIBLE_GRADIENT: u8 = 16;
 
@@ -168,7 +167,7 @@ impl Search {
         take: &mut impl FnMut(Window) -> bool,
     ) -> Option<usize> {
         loop {
-            let (tile, chance) = self.queue.pop()?;
+            let (tile, chance) = self.queue.pop_above(0.0)?;
             if tile < self.sizes.len() {
                 return Some(tile);
             }
@@ -191,10 +190,11 @@ impl Search {
 
     #[inline(always)]
     fn block_around(&mut self, tile: usize, stride: usize, [x, y]: [usize; 2]) {
+        let radius = self.model.nms_radius;
         // The blocked square lies within 2×2 tiles.
-        let (x, y) = (x + TILE - BLOCKING_RADIUS, y + TILE - BLOCKING_RADIUS);
+        let (x, y) = (x + TILE - radius, y + TILE - radius);
         let first = tile - stride - 1 + y / TILE * stride + x / TILE;
-        let side = 2 * BLOCKING_RADIUS + 1;
+        let side = 2 * radius + 1;
         let rows = ((1_u128 << (side * TILE)) - 1) << (y % TILE * TILE);
         let [left, right] = (((1_u16 << side) - 1) << (x % TILE)).to_le_bytes().map(columns);
         for (first, rows) in [(first, rows as u64), (first + stride, (rows >> 64) as u64)] {

@@ -66,7 +66,8 @@ impl Links {
         for (&link, &weight) in self.unsorted.iter().zip(&self.weights[..count]) {
             let place = places[weight as usize % WEIGHTS];
             places[weight as usize % WEIGHTS] = place + 1;
-            sorted[place as usize] = Link::new([link >> 4, (link >> 4) + jumps[link as usize % 16]], weight as u16);
+            sorted[place as usize] =
+                Link::new([link >> 4, (link >> 4) + jumps[link as usize % 16]], weight as u16);
         }
         sorted
     }

@@ -49,16 +49,20 @@ impl Segments {
         let (links, limits) = (self.links.find(level, superpixels), &mut self.limits[..]);
 
         // A set that refuses a link refuses all later ones, so an outdated root's limit must let links through.
-        let alike = |limits: &[u32], a: u32, b: u32, weight| u32::from(weight) <= limits[a as usize].min(limits[b as usize]);
+        let alike = |limits: &[u32], a: u32, b: u32, weight| {
+            u32::from(weight) <= limits[a as usize].min(limits[b as usize])
+        };
         let mut kept = 0;
         for start in (0..links.len()).step_by(SIFTED) {
-            let (likely, count) = sift(sets, links, start, &mut kept, |_, a, b, weight| alike(limits, a, b, weight));
+            let (likely, count) =
+                sift(sets, links, start, &mut kept, |_, a, b, weight| alike(limits, a, b, weight));
             for link in &likely[..count] {
                 let (a, b) = (sets.find(link.ends()[0]), sets.find(link.ends()[1]));
                 if a != b && alike(limits, a, b, link.weight()) {
                     (limits[a as usize], limits[b as usize]) = (u32::MAX, u32::MAX);
                     let root = sets.join(a, b);
-                    limits[root as usize] = (f32::from(link.weight()) + scale / sets.size(root) as f32) as u32;
+                    limits[root as usize] =
+                        (f32::from(link.weight()) + scale / sets.size(root) as f32) as u32;
                 }
             }
         }
@@ -100,7 +104,11 @@ impl Segments {
         for link in &self.refused {
             let [a, b] = link.ends().map(|end| self.numbers[end as usize]);
             if a != b {
-                graph.connect(a, b, Border { length, strength: f32::from(link.weight()) * (length / WEIGHT_UNIT) });
+                graph.connect(
+                    a,
+                    b,
+                    Border { length, strength: f32::from(link.weight()) * (length / WEIGHT_UNIT) },
+                );
             }
         }
     }
@@ -153,7 +161,13 @@ impl Segments {
 /// Whether a link joins two sets is a coin toss for the branch predictor, so this sifts some without a branch.
 /// It moves those that may lie between sets down to `kept`, and returns those of them that are `likely` to join.
 #[inline(always)]
-fn sift(sets: &mut UnionFind, links: &mut [Link], start: usize, kept: &mut usize, likely: impl Fn(&UnionFind, u32, u32, u16) -> bool) -> ([Link; SIFTED], usize) {
+fn sift(
+    sets: &mut UnionFind,
+    links: &mut [Link],
+    start: usize,
+    kept: &mut usize,
+    likely: impl Fn(&UnionFind, u32, u32, u16) -> bool,
+) -> ([Link; SIFTED], usize) {
     let (mut chosen, mut count, mut end) = ([Link::default(); SIFTED], 0, *kept);
     for index in start..links.len().min(start + SIFTED) {
         let ([a, b], weight) = (links[index].ends(), links[index].weight());

@@ -24,6 +24,11 @@ impl Queue {
         self.occupied.clear();
         self.occupied.resize(STEPS / 64, 0);
         self.occupied_words = 0;
+        self.make_room(items);
+    }
+
+    #[inline(always)]
+    pub fn make_room(&mut self, items: usize) {
         grow(&mut self.next, items);
     }
 
@@ -36,15 +41,17 @@ impl Queue {
         self.occupied_words |= 1 << (step / 64);
     }
 
-    /// An item of the highest step, and that step's chance.
+    /// An item of the highest step, and that step's chance, if that is above `floor`.
     #[inline(always)]
-    pub fn pop(&mut self) -> Option<(usize, f32)> {
+    pub fn pop_above(&mut self, floor: f32) -> Option<(usize, f32)> {
         let word = self.occupied_words.checked_ilog2()? as usize;
         let step = word * 64 + (self.occupied[word] | 1).ilog2() as usize;
+        let chance =
+            Some(f32::from_bits((step as u32 + LOWEST) << DROPPED_BITS)).filter(|&chance| chance > floor)?;
         let item = self.heads[step] as usize;
         self.heads[step] = self.next[item];
         self.occupied[word] ^= u64::from(self.next[item] == NONE) << (step % 64);
         self.occupied_words ^= u64::from(self.occupied[word] == 0) << word;
-        Some((item, f32::from_bits((step as u32 + LOWEST) << DROPPED_BITS)))
+        Some((item, chance))
     }
 }

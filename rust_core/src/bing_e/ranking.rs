@@ -1,0 +1,87 @@
+//! The order of the refined boxes, and their suppression.
+//!
+//! The paper multiplies each box's rank by a random number, which spreads the near copies that one window
+//! gives. Here a box's priority is its window's chance, lowered for each later threshold and for its overlap
+//! with the boxes already taken. That spreads them better, and is the same on every run.
+
+use fearless_simd::Simd;
+
+use super::mtse::Sides;
+use crate::boxes::Rect;
+use crate::chance_queue::Queue;
+use crate::selection::Selection;
+use crate::suppression::Kept;
+
+/// Both were chosen for recall on VOC2007 train. At IoU 0.8 a box keeps a seventh of its priority.
+const LATER_THRESHOLD: f32 = 0.96;
+const OVERLAP_PENALTY: f32 = 23.0;
+
+struct Candidate {
+    rect: Rect,
+    priority: f32,
+    /// The highest IoU with the first `compared` kept boxes.
+    overlap: f32,
+    compared: usize,
+}
+
+#[derive(Default)]
+pub struct Ranking {
+    most_overlap: f32,
+    candidates: Vec<Candidate>,
+    queue: Queue,
+    kept: Kept,
+    /// The n-th box scores what the n-th window did, which is about how often it covers an object.
+    chances: Vec<f32>,
+}
+
+impl Ranking {
+    pub fn restart(&mut self, most_overlap: f32) {
+        self.most_overlap = most_overlap;
+        self.candidates.clear();
+        self.queue.restart(0);
+        self.kept.clear();
+        self.chances.clear();
+    }
+
+    /// Takes the next window's boxes, one for each threshold.
+    #[inline(always)]
+    pub fn add(&mut self, chance: f32, refined: &[Sides], out: &Selection) {
+        self.chances.push(chance);
+        self.queue.make_room(self.candidates.len() + refined.len());
+        let mut priority = chance;
+        for (index, sides) in refined.iter().enumerate() {
+            if !refined[..index].contains(sides) && out.admits(sides.rect()) {
+                self.queue.push(self.candidates.len(), priority);
+                self.candidates.push(Candidate { rect: sides.rect(), priority, overlap: 0.0, compared: 0 });
+            }
+            priority *= LATER_THRESHOLD;
+        }
+    }
+
+    /// Offers the boxes whose priority is above `floor`, and returns whether more are wanted.
+    #[inline(always)]
+    pub fn offer_above<S: Simd>(&mut self, simd: S, floor: f32, out: &mut Selection) -> bool {
+        while let Some((index, queued)) = self.queue.pop_above(floor) {
+            let candidate = &mut self.candidates[index];
+            let overlap = self.kept.highest_iou(simd, candidate.rect, candidate.compared, self.most_overlap);
+            candidate.compared = self.kept.len();
+            if overlap > self.most_overlap {
+                continue;
+            }
+            if overlap > candidate.overlap {
+                candidate.overlap = overlap;
+                let cubed = overlap * overlap * overlap;
+                let priority = candidate.priority / (1.0 + OVERLAP_PENALTY * cubed * cubed);
+                if priority < queued {
+                    self.queue.push(index, priority);
+                    continue;
+                }
+            }
+            self.kept.push(candidate.rect);
+            if !out.offer(candidate.rect, self.chances[self.kept.len().min(self.chances.len()) - 1]) {
+                return false;
+            }
+        }
+        true
+    }
+}
