@@ -18,8 +18,6 @@ pub const SIDES: usize = 6;
 
 pub const MAX_BASES: usize = 8;
 pub const MAX_PLANES: usize = 4;
-/// The blocked square must fit in 2×2 tiles.
-const MAX_NMS_RADIUS: usize = 4;
 /// A basis is at most 64 × 15 from a window, and 68 × 960 fits 16 bits; rounding adds half a unit a basis.
 const COEFFICIENT_SUM: f32 = 64.0;
 
@@ -34,13 +32,13 @@ pub struct Options {
     pub binarise: bool,
     /// Windows with a shorter side, in working pixels, are skipped.
     pub min_window: usize,
-    /// A window blocks those of its size that are within this many cells.
-    pub nms_radius: usize,
+    /// A window blocks 5×5 positions of its size; one that covers more than this share of the picture, 3×3.
+    pub dense_above: f32,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { n_w: 2, n_g: 4, binarise: true, min_window: 0, nms_radius: 2 }
+        Self { n_w: 2, n_g: 4, binarise: true, min_window: 0, dense_above: 1.0 }
     }
 }
 
@@ -85,7 +83,7 @@ pub struct Model {
     pub(super) score: Line,
     pub(super) highest_response: u16,
     pub(super) min_window: usize,
-    pub(super) nms_radius: usize,
+    pub(super) dense_above: f32,
     /// From score to chance, by window height and then width.
     calibration: [[Line; SIDES]; SIDES],
 }
@@ -107,16 +105,13 @@ impl Model {
     }
 
     pub fn new(weights: Weights<f32>, calibration: [[Line; SIDES]; SIDES], options: Options) -> Result<Self> {
-        let Options { n_w, n_g, binarise, min_window, nms_radius } = options;
-        require(
-            nms_radius <= MAX_NMS_RADIUS,
-            format_args!("nms_radius must be 0 to {MAX_NMS_RADIUS}, not {nms_radius}"),
-        )?;
+        let Options { n_w, n_g, binarise, min_window, dense_above } = options;
+        require((0.0..=1.0).contains(&dense_above), "dense_above must be 0 to 1")?;
         require((1..=MAX_BASES).contains(&n_w), format_args!("n_w must be 1 to {MAX_BASES}, not {n_w}"))?;
         require((1..=MAX_PLANES).contains(&n_g), format_args!("n_g must be 1 to {MAX_PLANES}, not {n_g}"))?;
         let (filter, score, highest_response) =
             if binarise { binary(weights, n_w, n_g) } else { full(weights) };
-        Ok(Self { filter, score, highest_response, min_window, nms_radius, calibration })
+        Ok(Self { filter, score, highest_response, min_window, dense_above, calibration })
     }
 
     /// Where a window size lies in the calibration table, across and down. The table is stretched so that

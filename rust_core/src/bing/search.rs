@@ -37,6 +37,8 @@ struct Size {
     scale: Scale,
     chance: Line,
     positions: [usize; 2],
+    /// Of the square that a window blocks.
+    radius: usize,
     first_tile: usize,
     /// Tiles in a row, with one to spare so that blocking never reaches the next row.
     stride: usize,
@@ -112,7 +114,9 @@ impl Search {
             // A spare row above and below, too.
             let first_tile = end + stride + 1;
             end = first_tile + (rows + 1) * stride;
+            let dense = (WINDOW * WINDOW) as f32 > self.model.dense_above * (cells[0] * cells[1]) as f32;
             self.sizes.push(Size {
+                radius: if dense { 1 } else { 2 },
                 scale,
                 chance: self.model.chance(scale, longest),
                 positions,
@@ -173,9 +177,9 @@ impl Search {
             }
             let Rival { open, corner, size, best, response } = self.rivals[tile];
             if open >> best & 1 != 0 {
-                let Size { scale, stride, .. } = self.sizes[usize::from(size)];
+                let Size { scale, stride, radius, .. } = self.sizes[usize::from(size)];
                 let place = [usize::from(best) % TILE, usize::from(best) / TILE];
-                self.block_around(tile, stride, place);
+                self.block_around(tile, stride, radius, place);
                 self.enqueue(simd, tile);
                 let rect =
                     window_rect(image, scale, [0, 1].map(|axis| usize::from(corner[axis]) + place[axis]));
@@ -189,8 +193,7 @@ impl Search {
     }
 
     #[inline(always)]
-    fn block_around(&mut self, tile: usize, stride: usize, [x, y]: [usize; 2]) {
-        let radius = self.model.nms_radius;
+    fn block_around(&mut self, tile: usize, stride: usize, radius: usize, [x, y]: [usize; 2]) {
         // The blocked square lies within 2×2 tiles.
         let (x, y) = (x + TILE - radius, y + TILE - radius);
         let first = tile - stride - 1 + y / TILE * stride + x / TILE;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fearless_simd::Simd;
 use serde::Deserialize;
 
-use self::mtse::{MAX_THRESHOLDS, SegmentBoxes, Sides, Straddlers};
+use self::mtse::{MAX_THRESHOLDS, Refined, SegmentBoxes, Sides, Straddlers};
 use self::ranking::Ranking;
 use crate::bing::{self, Search};
 use crate::engine::{Context, Factory, Method};
@@ -31,7 +31,7 @@ pub struct Options {
     pub n_g: usize,
     pub binarise: bool,
     pub min_window: usize,
-    pub nms_radius: usize,
+    pub dense_above: f32,
     pub superpixel_size: usize,
     pub compactness: f32,
     pub rounds: usize,
@@ -48,14 +48,14 @@ impl Default for Options {
         let bing::Options { n_w, n_g, binarise, .. } = Default::default();
         let superpixels::Options { superpixel_size, compactness, rounds, k, min_superpixels } =
             Default::default();
-        // Closer windows than BING's own give MTSE more starts on an object; copies are suppressed later.
-        let (min_window, nms_radius, thresholds, nms) = (30, 1, vec![0.1, 0.2, 0.3, 0.4, 0.5], 0.8);
+        // Large windows have so few positions that 5×5 blocking leaves MTSE too few starts on a large object.
+        let (min_window, dense_above, thresholds, nms) = (30, 0.0625, vec![0.1, 0.2, 0.3, 0.4, 0.5], 0.8);
         Self {
             n_w,
             n_g,
             binarise,
             min_window,
-            nms_radius,
+            dense_above,
             superpixel_size,
             compactness,
             rounds,
@@ -68,9 +68,9 @@ impl Default for Options {
 }
 
 pub fn factory(model: ModelBytes, options: Options) -> Result<Factory> {
-    let Options { n_w, n_g, binarise, min_window, nms_radius, .. } = options;
+    let Options { n_w, n_g, binarise, min_window, dense_above, .. } = options;
     let model =
-        Arc::new(bing::Model::load(model, bing::Options { n_w, n_g, binarise, min_window, nms_radius })?);
+        Arc::new(bing::Model::load(model, bing::Options { n_w, n_g, binarise, min_window, dense_above })?);
     let Options { superpixel_size, compactness, rounds, k, min_superpixels, thresholds, nms, .. } = options;
     let segmenting = superpixels::Options { superpixel_size, compactness, rounds, k, min_superpixels };
     segmenting.validate()?;
@@ -89,7 +89,7 @@ pub fn factory(model: ModelBytes, options: Options) -> Result<Factory> {
 #[derive(Default)]
 struct Batch {
     windows: Vec<bing::Window>,
-    refined: Vec<[Sides; MAX_THRESHOLDS]>,
+    refined: Vec<Refined>,
     straddlers: Straddlers,
 }
 
@@ -172,7 +172,7 @@ impl BingE {
                 if !self.ranking.offer_above(simd, window.chance, out) {
                     return false;
                 }
-                self.ranking.add(window.chance, &refined[..self.thresholds.len()], out);
+                self.ranking.add(window.chance, refined, self.thresholds.len(), out);
             }
         }
         !last || self.ranking.offer_above(simd, 0.0, out)

@@ -6,15 +6,18 @@
 
 use fearless_simd::Simd;
 
-use super::mtse::Sides;
+use super::mtse::Refined;
 use crate::boxes::Rect;
 use crate::chance_queue::Queue;
 use crate::selection::Selection;
 use crate::suppression::Kept;
 
-/// Both were chosen for recall on VOC2007 train. At IoU 0.8 a box keeps a seventh of its priority.
+/// Both were chosen for recall on VOC2007 train. At IoU 0.8 a box keeps a fifth of its priority.
 const LATER_THRESHOLD: f32 = 0.96;
-const OVERLAP_PENALTY: f32 = 23.0;
+const OVERLAP_PENALTY: f32 = 16.0;
+
+/// The table of recent boxes forgets some, which suppression then drops all the same.
+const SEEN_BITS: u32 = 13;
 
 struct Candidate {
     rect: Rect,
@@ -28,6 +31,8 @@ struct Candidate {
 pub struct Ranking {
     most_overlap: f32,
     candidates: Vec<Candidate>,
+    /// Half of all boxes repeat an earlier one exactly.
+    seen: Vec<u64>,
     queue: Queue,
     kept: Kept,
     /// The n-th box scores what the n-th window did, which is about how often it covers an object.
@@ -38,6 +43,8 @@ impl Ranking {
     pub fn restart(&mut self, most_overlap: f32) {
         self.most_overlap = most_overlap;
         self.candidates.clear();
+        self.seen.clear();
+        self.seen.resize(1 << SEEN_BITS, 0);
         self.queue.restart(0);
         self.kept.clear();
         self.chances.clear();
@@ -45,12 +52,14 @@ impl Ranking {
 
     /// Takes the next window's boxes, one for each threshold.
     #[inline(always)]
-    pub fn add(&mut self, chance: f32, refined: &[Sides], out: &Selection) {
+    pub fn add(&mut self, chance: f32, refined: &Refined, thresholds: usize, out: &Selection) {
         self.chances.push(chance);
-        self.queue.make_room(self.candidates.len() + refined.len());
+        self.queue.make_room(self.candidates.len() + thresholds);
         let mut priority = chance;
-        for (index, sides) in refined.iter().enumerate() {
-            if !refined[..index].contains(sides) && out.admits(sides.rect()) {
+        for sides in (0..thresholds).map(|threshold| refined.at(threshold)) {
+            let key = sides.0.iter().fold(0, |key, &side| key << 16 | u64::from(side as u16));
+            let place = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SEEN_BITS);
+            if std::mem::replace(&mut self.seen[place as usize], key) != key && out.admits(sides.rect()) {
                 self.queue.push(self.candidates.len(), priority);
                 self.candidates.push(Candidate { rect: sides.rect(), priority, overlap: 0.0, compared: 0 });
             }
