@@ -1,6 +1,6 @@
 """Trials of the pipeline with live cameras. Linux only; the RTSP ones need `mediamtx` on the PATH.
 
-    python benchmarks/live.py latency|slow|recovery|cameras|soak [--method M] [--amount N] [--video FILE]
+    python benchmarks/live.py latency|slow|recovery|cameras|stop|soak [--method M] [--amount N] [--video FILE]
 
 The pipeline runs as `objectness stream` in a process of its own, and this one subscribes.
 """
@@ -8,6 +8,7 @@ The pipeline runs as `objectness stream` in a process of its own, and this one s
 import argparse
 import contextlib
 import json
+import signal
 import subprocess
 import sys
 import tempfile
@@ -15,11 +16,13 @@ import time
 from pathlib import Path
 
 import numpy as np
-from rtsp_rig import FPS, RtspServer, camera_clip, free_port
+from rtsp_rig import FPS, RtspServer, camera_clip, free_port, silent_server
 
 import objectness
 
 PATIENCE = 30
+STREAM = [sys.executable, "-m", "objectness", "stream"]
+STATES = ["running", "opening", "retrying", "no subscriber", "empty pipe", "full pipe"]
 
 
 @contextlib.contextmanager
@@ -27,7 +30,7 @@ def publishing(*arguments, method=None, log=None):
     """Yields the publisher's process and a subscriber to it."""
     endpoint = f"tcp://127.0.0.1:{free_port()}"
     options = ["--publish", endpoint, *(["--method", method] if method else [])]
-    command = [sys.executable, "-m", "objectness", "stream", *map(str, arguments), *options]
+    command = [*STREAM, *map(str, arguments), *options]
     with subprocess.Popen(command, stderr=log) as process:
         try:
             with objectness.Subscriber(endpoint, timeout=PATIENCE) as subscriber:
@@ -139,11 +142,44 @@ def soak(clip, method=None, amount=200_000):
     return dict(zip(["publisher_mb", "subscriber_mb"], zip(*marks, strict=True), strict=True))
 
 
+def seconds_to_stop(clip, state, method=None):
+    """From SIGTERM to the process's exit."""
+    bus = ["--publish", "tcp://127.0.0.1:*", "--metrics", free_port()]
+    with silent_server() as hung:
+        arguments = {
+            "running": [clip, "--realtime", "--loop", *bus],
+            "opening": [hung, "--stall-timeout", 100, *bus],
+            "retrying": [f"rtsp://127.0.0.1:{free_port()}/camera", "--output", "-"],
+            "no subscriber": [clip, *bus],
+            "empty pipe": ["-", "--live", *bus],
+            "full pipe": [clip, "--loop", "--top-k", 1000, "--output", "-"],
+        }[state] + (["--method", method] if method else [])
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        with subprocess.Popen([*STREAM, *map(str, arguments)], **pipes) as process:
+            try:
+                (process.stdout if state == "full pipe" else process.stderr).readline()
+                time.sleep(0.3)
+                asked = time.monotonic()
+                process.terminate()
+                assert process.wait(PATIENCE) == -signal.SIGTERM, process.stderr.read()
+                return time.monotonic() - asked
+            finally:
+                process.kill()
+
+
+def stop(clip, method=None, amount=1):
+    """The slowest of `amount` stops in each state, in seconds."""
+    return {
+        state: round(max(seconds_to_stop(clip, state, method) for _ in range(amount)), 2) for state in STATES
+    }
+
+
 TRIALS = {
     "latency": (latency, 1280, 720),
     "slow": (slow, 1280, 720),
     "recovery": (recovery, 1280, 720),
     "cameras": (cameras, 640, 360),
+    "stop": (stop, 1280, 720),
     "soak": (soak, 320, 180),
 }
 
@@ -159,7 +195,7 @@ def main():
     amount = {"amount": arguments.amount} if arguments.amount else {}
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         subject = camera_clip(Path(folder, "camera.mp4"), width, height, arguments.video, 4 * FPS)
-        if trial is not soak:
+        if trial not in (soak, stop):
             subject = stack.enter_context(RtspServer(folder, subject))
             subject.start()
         print(json.dumps(trial(subject, arguments.method, **amount)))

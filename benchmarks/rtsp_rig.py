@@ -27,6 +27,13 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@contextlib.contextmanager
+def silent_server():
+    """The URL of a camera that accepts connections and never answers."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield f"rtsp://127.0.0.1:{listener.getsockname()[1]}/camera"
+
+
 def camera_clip(path, width, height, video=None, frames=2 * FPS):
     """Encodes `video`, or the demo scene, as cameras do: H.264, no B-frames, a key frame a second."""
     with contextlib.ExitStack() as stack:

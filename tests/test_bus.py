@@ -152,11 +152,11 @@ def test_a_name_does_not_match_longer_ones(endpoint):
 
 def test_a_file_neither_starts_nor_slows_for_a_watcher(endpoint):
     publisher = Publisher(endpoint, sources={"clip": False})
-    with sending(publisher, file_of(5000, boxes=50)), Subscriber(endpoint, watch=True) as watcher:
+    with sending(publisher, file_of(5000, boxes=50)) as done, Subscriber(endpoint, watch=True) as watcher:
         assert watcher.poll(0.5) is None
         assert len(list(Subscriber(endpoint, timeout=PATIENCE))) == 5000
+        done.result(10)
         assert watcher.poll(PATIENCE).index > 0
-        publisher.interrupt()
 
 
 def test_a_files_publisher_that_is_killed_is_an_error(short_clip, endpoint):

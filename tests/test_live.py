@@ -5,9 +5,7 @@ import http.server
 import itertools
 import json
 import shutil
-import signal
 import socket
-import subprocess
 import sys
 import threading
 import time
@@ -18,7 +16,7 @@ import imagezmq
 import live
 import numpy as np
 import pytest
-from rtsp_rig import PASSWORD, RtspServer, camera_clip, free_port
+from rtsp_rig import PASSWORD, RtspServer, camera_clip, free_port, silent_server
 from support import PATIENCE, number_shown, numbered_picture, run, started, wait_until, write_clip
 
 import objectness
@@ -34,13 +32,6 @@ def server(require, tmp_path_factory):
     with RtspServer(folder, camera_clip(folder / "camera.mp4", 320, 180, frames=30)) as rtsp:
         rtsp.start()
         yield rtsp
-
-
-@contextlib.contextmanager
-def silent_server():
-    """Accepts connections and never answers."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        yield f"rtsp://127.0.0.1:{listener.getsockname()[1]}/camera"
 
 
 def test_a_slow_consumer_stays_fresh_and_every_drop_is_counted(server):
@@ -112,22 +103,9 @@ def test_timeout_says_why_a_camera_gave_nothing():
         next(objectness.stream(f"rtsp://127.0.0.1:{free_port()}/camera", timeout=1))
 
 
-@pytest.mark.parametrize("state", ["opening", "retrying", "no subscriber", "empty pipe", "full pipe"])
-def test_sigterm_stops_every_state(short_clip, endpoint, state):
-    with silent_server() as hung:
-        arguments = {
-            "opening": [hung, "--stall-timeout", 100, "--publish", endpoint],
-            "retrying": [f"rtsp://127.0.0.1:{free_port()}/camera", "--output", "-"],
-            "no subscriber": [short_clip, "--publish", endpoint],
-            "empty pipe": ["-", "--live", "--publish", endpoint],
-            "full pipe": [short_clip, "--loop", "--top-k", 1000, "--output", "-"],
-        }[state]
-        with started("stream", *arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-            (process.stdout if state == "full pipe" else process.stderr).readline()
-            time.sleep(0.3)
-            process.terminate()
-            assert process.wait(5) == -signal.SIGTERM
-            assert "Traceback" not in process.stderr.read()
+@pytest.mark.parametrize("state", live.STATES)
+def test_sigterm_stops_every_state(short_clip, state):
+    assert live.seconds_to_stop(short_clip, state) < 5
 
 
 def test_turns_come_in_order():

@@ -6,6 +6,7 @@ import pytest
 from support import run
 
 from objectness import ObjectnessError
+from objectness.pipeline.assembly import source_names
 from objectness.pipeline.file import read_settings
 
 SOURCE = '[[source]]\nlocation = "clip.mp4"\n'
@@ -36,6 +37,11 @@ def test_the_ready_files_are_valid(monkeypatch, name):
 
 def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path):
     assert read(tmp_path, "\ufeff" + SOURCE.replace("\n", "\r\n")) == read(tmp_path, SOURCE)
+
+
+def test_a_name_has_one_spelling(tmp_path):
+    settings = read(tmp_path, f'{SOURCE}name = "Zoe\u0308 👩\u200d🔧"')
+    assert source_names(settings.sources) == ["Zo\u00eb 👩\u200d🔧"]
 
 
 def test_credentials_from_the_environment_stay_text(tmp_path, monkeypatch):

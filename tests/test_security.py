@@ -1,8 +1,6 @@
 import contextlib
-import random
 import shutil
 import socket
-import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -11,12 +9,9 @@ from rtsp_rig import free_port
 from support import PATIENCE, made_up_frame, one_line_error, run
 
 from objectness import ObjectnessError, Subscriber
-from objectness.bus import wire
-from objectness.bus.inbox import Inbox
 from objectness.bus.keys import load_keys, make_keys
 from objectness.bus.publisher import Publisher
 from objectness.bus.sockets import is_local
-from objectness.frame import Header
 from objectness.pipeline import SourceSettings
 from objectness.pipeline.metrics import serve_metrics
 from objectness.pipeline.settings import MetricsSettings
@@ -148,43 +143,3 @@ def test_only_a_urls_scheme_and_host_are_shown(url, shown):
 )
 def test_a_mistyped_command_does_not_show_the_password(arguments):
     assert "SECRET" not in one_line_error(run(*arguments))
-
-
-def mutated(data, generator):
-    data = bytearray(data)
-    for _ in range(generator.randint(1, 4)):
-        place = generator.randrange(len(data) + 1)
-        # The long ones are MessagePack's headers for huge arrays, maps, strings and bytes.
-        huge = bytes([generator.choice(b"\xdd\xdf\xdb\xc6\xc9")]) + b"\x7f\xff\xff\xff"
-        patch = generator.choice([b"", generator.randbytes(1), generator.randbytes(8), huge])
-        data[place : place + generator.choice([0, 1, 1, 1, 5, len(data)])] = patch
-    return bytes(data)
-
-
-def test_mutated_messages_cause_no_crash_or_large_allocation():
-    counts = {"frames": 1, "dropped": 0, "damaged": 0, "reconnections": 0}
-    times = {"fps": 30.0, "age_ms": 1.0, "stage_ms": {"decode": 1.0}}
-    valid = [
-        wire.from_frame(made_up_frame(0), "run", 0, 0),
-        wire.from_frame(made_up_frame(1, "cam", live=True, header=Header(1, "left")), "run", 1, 300),
-        wire.End(run="run", source="clip", live=False, sequence=1, remaining=1, error="why"),
-        wire.Hello(run="run", serial=3, sources=[wire.Announced("clip", False, False)]),
-        wire.PreviewMessage(run="run", source="cam", index=1, jpeg=b"\xff\xd8"),
-        wire.Status(run="run", source="cam", live=True, state="running", error=None, **counts, **times),
-    ]
-    valid = [b"topic\0" + wire.encode(message) for message in valid]
-    generator, inbox, frames = random.Random(0), Inbox(None, watch=False), 0
-    tracemalloc.start()
-    try:
-        for _ in range(10_000):
-            inbox.add(mutated(generator.choice(valid), generator))
-            with contextlib.suppress(ObjectnessError):
-                if frame := inbox.take():
-                    assert len(frame.proposals.xyxy) == len(frame.proposals.scores)
-                    frames += 1
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak < 5_000_000
-    assert frames > 20
-    assert inbox.rejected > 5000

@@ -189,12 +189,13 @@ def test_standard_input_loses_nothing(tmp_path):
     assert [(r["source"], r["index"]) for r in map(json.loads, lines)] == [("stdin", n) for n in range(40)]
 
 
-def test_a_file_on_a_web_server_loses_nothing_and_ends(tmp_path):
-    write_clip(tmp_path / "clip.mp4", muxer={"movflags": "faststart"})
+@pytest.mark.parametrize("name", ["clip.mp4", "clip.h264"])
+def test_a_file_on_a_web_server_loses_nothing_and_ends(tmp_path, name):
+    write_clip(tmp_path / name, muxer={"movflags": "faststart"})
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        frames = list(stream(f"http://127.0.0.1:{server.server_port}/clip.mp4"))
+        frames = list(stream(f"http://127.0.0.1:{server.server_port}/{name}"))
         server.shutdown()
     assert [(frame.index, frame.live) for frame in frames] == [(index, False) for index in range(40)]
 
@@ -228,6 +229,13 @@ def test_leaving_the_loop_frees_the_threads(short_clip):
     for _ in stream(short_clip, loop=True):
         break
     wait_until(lambda: not any(thread.name.startswith("objectness") for thread in threading.enumerate()))
+
+
+@pytest.mark.parametrize("realtime", [False, True])
+def test_a_program_can_exit_in_the_middle_of_a_stream(short_clip, realtime):
+    code = f"import objectness; s = objectness.stream({str(short_clip)!r}, realtime={realtime}); next(s)"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=PATIENCE)
+    assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
 
 
 def test_pyav_is_not_imported_until_a_source_is_opened(endpoint):

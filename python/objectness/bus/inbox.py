@@ -50,6 +50,7 @@ class Inbox:
         self._any_ended = False
         self._rejections = Throttle()
         self._strangers = Throttle(60)
+        self.any_live = False
         self.queued = 0
         """How many of the waiting frames belong to files."""
         self.receipts: list[tuple[str, int]] = []
@@ -140,7 +141,7 @@ class Inbox:
 
     def _source(self, run: _Run, name: str, live: bool | None) -> _Source:
         if (source := run.sources.get(name)) is None:
-            if not name.isprintable():
+            if wire.CONTROL.search(name):
                 raise ObjectnessError("its source's name has control characters")
             if self._sources_known >= MAX_SOURCES:
                 self._forget_a_run()
@@ -197,6 +198,7 @@ class Inbox:
         if not source.live:
             self._enqueue((message, source))
             return
+        self.any_live = True
         if source.last_index is None:
             source.last_index = message.index - 1
         replaced = self._line.get(message.source)

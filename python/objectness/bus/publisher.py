@@ -25,6 +25,8 @@ GATHER_SECONDS = 0.25
 # When a publisher hangs up, a subscriber whose queue is full loses what is still in the system's buffer.
 # So a file's publisher stays until the unread messages fit in any reader's queue.
 SAFELY_UNREAD = 800
+REMINDER_SECONDS = 60.0
+FAREWELL_SECONDS = 0.5
 FLUSH_SECONDS = 30.0
 HURRIED_FLUSH_SECONDS = 0.1
 
@@ -59,9 +61,11 @@ class Publisher:
     ) -> None:
         if not 0 <= previews < math.inf:
             raise ObjectnessError(f"previews is a number of pictures a second, not {previews}")
+        if any(wire.check_name(name) != name for name in sources):
+            raise ObjectnessError("a source's name must be in Unicode's composed form, NFC")
         self.run = uuid.uuid4().hex[:16]
         self._channels = {
-            wire.check_name(name): _Channel(
+            name: _Channel(
                 wire.topic(wire.FRAMES, name),
                 wire.topic(wire.WATCH, name),
                 wire.topic(wire.PREVIEW, name),
@@ -72,7 +76,7 @@ class Publisher:
         self._preview_seconds = 1 / previews if previews else None
         self._audience = Audience(self.run)
         self._serial = 0
-        self._announced_waiting = False
+        self._reminder_due = 0.0
         # IMMEDIATE makes a lost proxy take its subscriptions with it.
         options = {zmq.MAXMSGSIZE: 1024, zmq.IMMEDIATE: 1}
         self._port = Port(zmq.XPUB, endpoint, bind=not connect, keys=keys, insecure=insecure, options=options)
@@ -136,7 +140,8 @@ class Publisher:
         try:
             if files and all(channel.ended for channel in self._channels.values()):
                 self._await_readers(files)
-                linger = linger if self._interrupted.is_set() else FLUSH_SECONDS
+                if not (self._only_watchers_remain(files) or self._interrupted.is_set()):
+                    linger = FLUSH_SECONDS
         finally:
             self.interrupt()
             self._server.join()
@@ -187,9 +192,9 @@ class Publisher:
         if time.monotonic() < self._gathered:
             return False
         wanted = self._audience.wants(channel.frames)
-        if not wanted and not self._announced_waiting:
+        if not wanted and time.monotonic() >= self._reminder_due:
             log.info("waiting for a subscriber, such as `objectness listen %s`", self.endpoint)
-            self._announced_waiting = True
+            self._reminder_due = time.monotonic() + REMINDER_SECONDS
         return wanted
 
     def _end_marker(self, source: str, error: str | None) -> wire.End:
@@ -249,6 +254,18 @@ class Publisher:
                 elif time.monotonic() >= patience or not any(self._audience.wants(c.frames) for c in files):
                     return
             time.sleep(SERVICE_SECONDS)
+
+    def _only_watchers_remain(self, files: list[_Channel]) -> bool:
+        """Flushing waits for every peer, so it is skipped if it could wait only for a stalled watcher."""
+        deadline = time.monotonic() + FAREWELL_SECONDS
+        while time.monotonic() < deadline:
+            with self._lock:
+                if len(self._audience.greeted) == len(self._audience.read_up_to):
+                    return False
+                if not any(self._audience.wants(channel.frames) for channel in files):
+                    return True
+            time.sleep(SERVICE_SECONDS)
+        return False
 
 
 def _short(error: str | None) -> str | None:

@@ -20,6 +20,7 @@ from objectness.frame import Frame
 from objectness.logs import Throttle
 
 QUEUED_MESSAGES = 2000
+# How many of a file's frames are read ahead to reach the live frames behind them.
 READ_AHEAD = 256
 TICK_SECONDS = 0.1
 # A backlog this long means that more, just as stale, waits in the network and at the publisher.
@@ -121,7 +122,7 @@ class _Receiver:
 
     def _step(self) -> Frame | None:
         inbox, drained, count = self._inbox, False, 0
-        while inbox.queued < READ_AHEAD and count < QUEUED_MESSAGES:
+        while inbox.queued < (READ_AHEAD if inbox.any_live else 1) and count < QUEUED_MESSAGES:
             try:
                 inbox.add(self._socket.recv(zmq.DONTWAIT))
             except zmq.Again:

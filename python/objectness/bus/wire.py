@@ -1,7 +1,9 @@
 """The messages on the bus, as docs/wire-format.md specifies them."""
 
 import math
+import re
 import time
+import unicodedata
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -17,6 +19,7 @@ VERSION = 1
 MAX_MESSAGE_BYTES = 1 << 24
 MAX_SOURCES = 1000
 MAX_NAME_LENGTH = 128
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 # A topic is one of these, a name and the terminator.
 FRAMES = b"frames/"
@@ -138,9 +141,13 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def check_name(name: str) -> str:
-    if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
-        raise ObjectnessError(f"a source's name is 1 to {MAX_NAME_LENGTH} printable characters: {name!r:.60}")
-    return name
+    """The name in its one spelling."""
+    if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_LENGTH and not CONTROL.search(name)):
+        raise ObjectnessError(
+            f"a source's name is 1 to {MAX_NAME_LENGTH} characters, none a control: {name!r:.60}"
+        )
+    # macOS spells accents in file names differently from keyboards.
+    return unicodedata.normalize("NFC", name)
 
 
 def topic(kind: bytes, name: str) -> bytes:

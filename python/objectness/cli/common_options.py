@@ -13,4 +13,13 @@ Insecure = Annotated[bool, Option("--insecure", help="Be reachable from other ma
 Sources = Annotated[
     list[str] | None, Option("--source", metavar="NAME", help="Only this source. Repeatable.")
 ]
-OUTPUT_HELP = "A file, in the format of its suffix; - is JSON Lines on standard output."
+Outputs = Annotated[
+    list[str] | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="A file, in the format of its suffix; - is JSON Lines on standard output. "
+        "May hold {source}. Repeatable.",
+    ),
+]

@@ -25,7 +25,7 @@ def demo(
     overwrite: Overwrite = False,
     draw: Draw = 5,
 ) -> None:
-    """Publish a clip's boxes, subscribe to them, and write a video with the best few drawn."""
+    """Run a clip through the bus, and draw its best boxes on a video."""
     from objectness.pipeline import OutputSettings, Pipeline, PublishSettings, Settings, SourceSettings
     from objectness.pipeline.feed import Feed, proposer_for
     from objectness.pipeline.workers import Workers

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from objectness.bus import DEFAULT_ENDPOINT
-from objectness.cli.common_options import OUTPUT_HELP, Endpoint, Keys, Overwrite, Sources
+from objectness.cli.common_options import Endpoint, Keys, Outputs, Overwrite, Sources
 from objectness.errors import ObjectnessError
 
 
@@ -16,16 +16,14 @@ def listen(
     source: Sources = None,
     count: Annotated[int | None, Option(min=1, help="Stop after this many frames.")] = None,
     timeout: Annotated[float | None, Option(help="Fail after this many seconds without a frame.")] = None,
-    output: Annotated[
-        list[str] | None, Option("--output", "-o", metavar="FILE", help=f"{OUTPUT_HELP} Repeatable.")
-    ] = None,
+    output: Outputs = None,
     overwrite: Overwrite = False,
     watch: Annotated[
         bool, Option("--watch", help="Only look: a file does not wait for this listener.")
     ] = False,
     keys: Keys = None,
 ) -> None:
-    """Print the frames on the bus as JSON Lines, or write them to files."""
+    """Print the bus's frames as JSON Lines, or write them to files."""
     from objectness.bus.subscriber import Subscriber
     from objectness.sinks import Output
 
@@ -49,7 +47,7 @@ def status(
     timeout: Annotated[float | None, Option(help="Fail after this many seconds without a status.")] = None,
     keys: Keys = None,
 ) -> None:
-    """Print each source's frame rate, stage times, age, drops and reconnections, once a second."""
+    """Print each source's health once a second, as JSON Lines."""
     import time
 
     import msgspec

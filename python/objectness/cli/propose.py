@@ -4,9 +4,9 @@ import contextlib
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
-from objectness.cli.common_options import OUTPUT_HELP, Draw, Overwrite
+from objectness.cli.common_options import Draw, Outputs, Overwrite
 from objectness.cli.proposer_options import with_proposer_options
 from objectness.errors import ObjectnessError
 from objectness.logs import log
@@ -14,16 +14,13 @@ from objectness.logs import log
 
 @with_proposer_options
 def propose(
-    images: Annotated[list[str], Argument(help="Image files.")],
+    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Image files.")],
     proposer_options: dict[str, Any],
-    output: Annotated[
-        list[str] | None,
-        Option("--output", "-o", metavar="FILE", help=f"{OUTPUT_HELP} May hold {{source}}. Repeatable."),
-    ] = None,
+    output: Outputs = None,
     overwrite: Overwrite = False,
     draw: Draw = 10,
 ) -> None:
-    """Print the boxes of still images as JSON Lines, or draw them with --output drawn.jpg."""
+    """Print the boxes of still images, or draw them with --output."""
     from objectness.frame import Frame
     from objectness.pipeline.assembly import source_names
     from objectness.pipeline.settings import SourceSettings

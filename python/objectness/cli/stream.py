@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from objectness.bus import DEFAULT_ENDPOINT
-from objectness.cli.common_options import OUTPUT_HELP, Draw, Insecure, Keys, Overwrite
+from objectness.cli.common_options import Draw, Insecure, Keys, Outputs, Overwrite
 from objectness.cli.progress import frame_progress
 from objectness.cli.proposer_options import name_value_pairs, with_proposer_options
 from objectness.errors import ObjectnessError
@@ -19,20 +19,22 @@ if TYPE_CHECKING:
 @with_proposer_options
 def stream(
     sources: Annotated[
-        list[str], Argument(help="Video or image files, folders or globs of images, URLs, cameras, or -.")
+        list[str],
+        Argument(
+            metavar="SOURCE...", help="Video or image files, folders or globs of images, URLs, cameras, or -."
+        ),
     ],
     proposer_options: dict[str, Any],
     publish: Annotated[
         str | None,
         Option(metavar="ENDPOINT", help=f"Where to publish; with no --output, {DEFAULT_ENDPOINT}."),
     ] = None,
-    output: Annotated[
-        list[str] | None,
-        Option("--output", "-o", metavar="FILE", help=f"{OUTPUT_HELP} May hold {{source}}. Repeatable."),
-    ] = None,
+    output: Outputs = None,
     overwrite: Overwrite = False,
     draw: Draw = 10,
-    name: Annotated[list[str] | None, Option(help="The source's name; with several, once for each.")] = None,
+    name: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="The source's name; with several, once for each.")
+    ] = None,
     temporal: Annotated[
         bool | None, Option(help="Track boxes and give them ids. By default, for ranked on video.")
     ] = None,
@@ -57,7 +59,7 @@ def stream(
     insecure: Insecure = False,
     metrics: Annotated[str | None, Option(metavar="[HOST:]PORT", help="Serve Prometheus metrics.")] = None,
 ) -> None:
-    """Propose boxes for every frame, and publish them or write them to files."""
+    """Propose boxes on video, for the bus or for files."""
     from objectness.pipeline.settings import OutputSettings, PublishSettings, Settings, SourceSettings
 
     if name and len(name) != len(sources):
@@ -104,7 +106,7 @@ def run(
     file: Annotated[Path, Argument(help="A pipeline file, in TOML.")],
     check: Annotated[bool, Option("--check", help="Only read the file, and list its sources.")] = False,
 ) -> None:
-    """Run the sources, methods and sinks that a pipeline file describes."""
+    """Run what a pipeline file describes."""
     from objectness.pipeline.assembly import source_names
     from objectness.pipeline.file import read_settings
     from objectness.redaction import redact

@@ -17,7 +17,8 @@ from objectness.sources import SourceOptions, default_name, open_source
 def source_names(sources: Sequence[SourceSettings]) -> list[str]:
     """The names given, and for the rest their default names, numbered where they would repeat."""
     taken: set[str] = set()
-    for name in (check_name(source.name) for source in sources if source.name is not None):
+    given = [None if source.name is None else check_name(source.name) for source in sources]
+    for name in filter(None, given):
         if name in taken:
             raise ObjectnessError(f"two sources are named {name}")
         taken.add(name)
@@ -28,7 +29,7 @@ def source_names(sources: Sequence[SourceSettings]) -> list[str]:
         taken.add(name)
         return name
 
-    return [source.name or unused(default_name(source.location)) for source in sources]
+    return [name or unused(default_name(s.location)) for name, s in zip(given, sources, strict=True)]
 
 
 def build_feeds(settings: Settings, workers: Workers) -> list[Feed]:

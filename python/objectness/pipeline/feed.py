@@ -1,6 +1,7 @@
 """One source's frames with their proposals."""
 
 import contextlib
+import sys
 import threading
 import time
 from collections.abc import Generator, Mapping
@@ -95,12 +96,17 @@ class Feed:
             if self._failure is not None:
                 raise self._failure
         finally:
-            self.stop()
-            if reader is not threading.current_thread():
-                reader.join(READER_EXIT_SECONDS)
-            while self._mailbox.wait(0):
-                if (pending := self._mailbox.take()[1]) is not None:
-                    pending.cancel()
+            # At exit Python has frozen the reader, perhaps while it held a lock.
+            if not sys.is_finalizing():
+                self._wind_down(reader)
+
+    def _wind_down(self, reader: threading.Thread) -> None:
+        self.stop()
+        if reader is not threading.current_thread():
+            reader.join(READER_EXIT_SECONDS)
+        while self._mailbox.wait(0):
+            if (pending := self._mailbox.take()[1]) is not None:
+                pending.cancel()
 
     def _read(self) -> None:
         try:

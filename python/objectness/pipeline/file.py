@@ -1,6 +1,7 @@
 """Reading pipeline files. docs/pipeline-files.md describes them."""
 
 import difflib
+import glob
 import os
 import re
 from pathlib import Path
@@ -37,8 +38,8 @@ def read_settings(path: str | os.PathLike[str]) -> Settings:
     """A pipeline file, checked, with variables filled in and paths taken from the file's own folder."""
     try:
         tables = _parse(Path(path))
-        if (version := tables.get("version", VERSION)) != VERSION:
-            raise ObjectnessError(f"it has version {version!r:.20}, and this release reads version {VERSION}")
+        if isinstance(version := tables.get("version"), int) and version != VERSION:
+            raise ObjectnessError(f"it has version {version}, and this release reads version {VERSION}")
         settings = msgspec.convert(_expanded(tables, ""), Settings)
         _anchor_paths(settings, Path(path).parent)
         _check(settings)
@@ -93,13 +94,16 @@ def _expanded(value: Any, place: str) -> Any:
 
 
 def _anchor_paths(settings: Settings, folder: Path) -> None:
-    def anchored(path: str) -> str:
-        return path if path == "-" or URL.fullmatch(path) else str(folder / os.path.expanduser(path))  # noqa: PTH111
+    def anchored(path: str, start: Path | str = folder) -> str:
+        return path if path == "-" or URL.fullmatch(path) else str(Path(start, os.path.expanduser(path)))  # noqa: PTH111
 
     for source in settings.sources:
         # With a format, a location may be a device's name.
-        if source.format is None or os.path.exists(anchored(source.location)):  # noqa: PTH110
+        if os.path.exists(anchored(source.location)):  # noqa: PTH110
             source.location = anchored(source.location)
+        elif source.format is None:
+            is_glob = glob.has_magic(source.location)
+            source.location = anchored(source.location, glob.escape(str(folder)) if is_glob else folder)
     for output in settings.outputs:
         output.path = anchored(output.path)
     for party in (*settings.sources, settings.publish):

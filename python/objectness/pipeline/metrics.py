@@ -1,6 +1,7 @@
 """Prometheus metrics."""
 
 import contextlib
+import socket
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -39,6 +40,9 @@ def serve_metrics(settings: MetricsSettings, feeds: Sequence[Feed]) -> Iterator[
     try:
         yield
     finally:
+        # Wakes the server, which would otherwise take up to half a second to notice.
+        with contextlib.suppress(OSError):
+            server.socket.shutdown(socket.SHUT_RDWR)
         server.shutdown()
         server.server_close()
 

@@ -5,8 +5,9 @@ import pkgutil
 import re
 from pathlib import Path
 
+from objectness.bus.wire import CONTROL, check_name
 from objectness.errors import ObjectnessError
-from objectness.redaction import URL, host_of
+from objectness.redaction import URL, host_of, redact
 from objectness.sources.base import Captured, Source, SourceOptions, Unavailable
 from objectness.sources.images import ImageSequence, read_image, read_picture
 
@@ -61,7 +62,7 @@ def default_name(location: str | os.PathLike[str]) -> str:
     else:
         path = Path(re.split(r"[*?[]", location)[0] + "_").parent if _is_glob(location) else Path(location)
         name = path.resolve().name if os.path.isdir(path) else path.stem  # noqa: PTH112
-    return "".join(letter if letter.isprintable() else "_" for letter in name)[:100] or "source"
+    return check_name(CONTROL.sub("_", redact(name))[:100] or "source")
 
 
 def _is_glob(location: str) -> bool:

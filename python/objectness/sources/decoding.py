@@ -40,6 +40,7 @@ class Decoder:
         # A stream with no index may have been joined midway, and then starts at its first key frame.
         self._ledger = Ledger(period / self._tick, from_the_start=stream.frames > 0)
         self._latest_packet_end = 0.0
+        self._last_frame_time = time.monotonic()
         self.packets = 0
         stream.codec_context.thread_type = "AUTO" if frame_threads else "SLICE"
         stream.codec_context.options = {
@@ -47,8 +48,13 @@ class Decoder:
             **({} if frame_threads else {"max_frame_delay": "1"}),
         }
 
-    def decode(self, container: InputContainer, stop: Event) -> Generator[Captured, None, str | None]:
-        """Yields every frame. Returns why reading failed, or None at a clean end."""
+    def decode(
+        self, container: InputContainer, stop: Event, patience: float
+    ) -> Generator[Captured, None, str | None]:
+        """Yields every frame. Returns why reading failed, or None at a clean end.
+
+        It fails if packets keep coming for `patience` seconds without making a frame.
+        """
         errors_in_a_row, failure = 0, None
         while failure is None:
             try:
@@ -60,6 +66,8 @@ class Decoder:
                         errors_in_a_row = 0
                         self._expect(packet)
                         yield from self._frames_of(packet)
+                    if time.monotonic() - self._last_frame_time > patience:
+                        return "its data makes no frames"
                 break
             except av.error.InvalidDataError:
                 self._damaged("its container is corrupt")
@@ -144,6 +152,7 @@ class Decoder:
             lost = self._ledger.received(None if self._shuffled else frame.pts)
             if lost and not self._ledger.errors:
                 self._report("the decoder skipped frames")
+            self._last_frame_time = time.monotonic()
             yield Captured(
                 Picture.of(frame, orientation=self._orientation),
                 stamp * self._tick if stamp is not None and self._stamped else None,

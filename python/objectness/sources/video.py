@@ -28,10 +28,13 @@ LIVE_OPTIONS = {
     "rtsp_flags": "prefer_tcp",
     "allowed_media_types": "video",
     "overrun_nonfatal": "1",
+    # A restarted MPEG-TS encoder may number its streams anew.
+    "merge_pmt_versions": "1",
 }
 # These carry no timestamps, and FFmpeg makes some up at 25 frames a second.
 UNSTAMPED_FORMATS = {"mpjpeg", "mjpeg", "jpeg_pipe", "image2pipe", "rawvideo"}
-DOWNLOAD_PATIENCE = 10
+# In stall timeouts: how long a download may pause, and a camera send data that makes no frame.
+DOWNLOAD_PATIENCE = KEY_FRAME_PATIENCE = 10
 
 
 class Video(Source):
@@ -78,7 +81,7 @@ class Video(Source):
 
     def read(self, stop: Event) -> Iterator[Captured]:
         container = self._open()
-        if self._may_be_download and container.duration:
+        if self._may_be_download and _is_finite(container):
             # A finite file is opened again as one: studied in full, and with more patience.
             container.close()
             self.live = self.reopens = self._may_be_download = False
@@ -86,9 +89,10 @@ class Video(Source):
         with container:
             stream = self._video_stream(container)
             stamped = not (self.live and container.format.name in UNSTAMPED_FORMATS)
+            patience = KEY_FRAME_PATIENCE * self._options.stall_timeout if self.reopens else math.inf
             # Frame threads hold frames back, so they suit files only.
             decoder = Decoder(stream, self.period, self._report, frame_threads=not self.live, stamped=stamped)
-            failure = yield from decoder.decode(container, stop)
+            failure = yield from decoder.decode(container, stop, patience)
         if failure:
             raise Unavailable(f"cannot read {self.label}: {failure}")
         if self._seekable and decoder.unfinished and not stop.is_set():
@@ -148,6 +152,12 @@ class Video(Source):
         self.period = 1 / (rate if 0 < rate < math.inf else DEFAULT_FPS)
         self.length = stream.frames or None
         return stream
+
+
+def _is_finite(container: InputContainer) -> bool:
+    # A live playlist has a size, and some cameras make one up.
+    sized = container.format.name not in ("hls", "dash", "mpjpeg") and 0 < (container.size or 0) < 2**31 - 1
+    return bool(container.duration) or sized
 
 
 def _input_formats() -> set[str]:
