@@ -27,10 +27,11 @@ def number_shown(frame):
     return round((frame.to_ndarray()[:8, :8].mean() - 19.5) / 5)
 
 
-def write_clip(path, frames=40, size=(160, 120), codec="libx264", options=None, rate=30, muxer=None):
+def write_clip(path, frames=40, size=(160, 120), codec="libx264", options=None, rate=30):
+    muxer = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
     with av.open(str(path), "w", container_options=muxer) as container:
         stream = container.add_stream(codec, rate, options, width=size[0], height=size[1])
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for number in range(frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(numbered_picture(number, *size), "rgb24")))
         container.mux(stream.encode(None))

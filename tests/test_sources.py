@@ -92,7 +92,7 @@ def test_frames_keep_their_numbers_among_b_frames(tmp_path, place):
 
 @pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv", "cut.avi"])
 def test_a_truncated_file_is_reported(tmp_path, caplog, name):
-    clip = write_clip(tmp_path / name, 200, muxer={"movflags": "faststart"})
+    clip = write_clip(tmp_path / name, 200)
     os.truncate(clip, clip.stat().st_size * 3 // 4)
     assert 50 < len(list(stream(clip))) < 200
     assert "damaged" in caplog.text
@@ -149,6 +149,12 @@ def test_unusable_files_are_refused_by_name(tmp_path, name, content, cause):
     assert name in str(refusal.value)
 
 
+def test_a_title_that_is_not_utf_8(tmp_path):
+    clip = write_clip(tmp_path / "clip.mkv", 3)
+    clip.write_bytes(clip.read_bytes().replace(b"Lavf", b"L\xe9\xfff"))
+    assert len(list(stream(clip))) == 3
+
+
 def test_a_huge_picture_is_refused_before_it_is_decoded(tmp_path):
     (tmp_path / "huge.y4m").write_bytes(b"YUV4MPEG2 W16000 H16000 F30:1 C420\nFRAME\n")
     with pytest.raises(ObjectnessError, match="over the limit"):
@@ -191,7 +197,7 @@ def test_standard_input_loses_nothing(tmp_path):
 
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.h264"])
 def test_a_file_on_a_web_server_loses_nothing_and_ends(tmp_path, name):
-    write_clip(tmp_path / name, muxer={"movflags": "faststart"})
+    write_clip(tmp_path / name)
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

@@ -1,7 +1,4 @@
-"""Single pictures to and from the bytes of an image file.
-
-PyAV is imported late throughout: loaded before OpenCV, it makes `cv2.imshow` hang.
-"""
+"""Single pictures to and from the bytes of an image file."""
 
 import io
 from typing import Literal, cast
@@ -11,12 +8,11 @@ from numpy.typing import NDArray
 
 from objectness._core import MAX_PIXELS
 from objectness.errors import ObjectnessError
+from objectness.ffmpeg import DECODER_LIMITS, open_input
 from objectness.picture import Picture
 
 # Probing a container decodes the picture an extra time, so the common formats skip it.
 CODEC_BY_MAGIC = {b"\xff\xd8\xff": "mjpeg", b"\x89PN": "png"}
-# FFmpeg applies its limit to padded buffers, so it gets some slack and Picture gives the exact verdict.
-DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS + MAX_PIXELS // 4)}
 
 
 def decode_picture(data: bytes, label: str) -> Picture:
@@ -29,7 +25,7 @@ def decode_picture(data: bytes, label: str) -> Picture:
             decoder.thread_count = 1
             decoder.options = dict(DECODER_LIMITS)
             return Picture.of((decoder.decode(av.Packet(data)) + decoder.decode(None))[0])
-        with av.open(io.BytesIO(data), "r", options=DECODER_LIMITS, metadata_errors="replace") as container:
+        with open_input(io.BytesIO(data), {}) as container:
             return Picture.of(next(container.decode(video=0)))
     except (av.FFmpegError, OSError, IndexError, StopIteration):
         raise ObjectnessError(

@@ -36,7 +36,9 @@ class DrawnVideo:
         stream = self._stream = self._stream or self._add_stream(frame)
         drawn = draw_boxes(frame.to_ndarray(), frame.proposals[: self._boxes_to_draw])
         rgb = av.VideoFrame.from_numpy_buffer(drawn, "rgb24")
-        picture = self._converter.reformat(rgb, stream.width, stream.height, "yuv420p")
+        picture = self._converter.reformat(
+            rgb, stream.codec_context.width, stream.codec_context.height, "yuv420p"
+        )
         picture.pts = self._last_tick = max(self._last_tick + 1, round(frame.time * TICKS_A_SECOND))
         picture.time_base = Fraction(1, TICKS_A_SECOND)
         self._encode(stream, picture)
@@ -51,12 +53,13 @@ class DrawnVideo:
     def _add_stream(self, frame: Frame) -> av.VideoStream:
         stream = self._container.add_stream("libx264", options=ENCODER_OPTIONS)
         assert isinstance(stream, av.VideoStream)
+        codec = stream.codec_context
         scale = min(1, MAX_SIDE / max(frame.width, frame.height))
         # 4:2:0 needs even sides.
-        stream.width, stream.height = (max(2, int(side * scale) & ~1) for side in (frame.width, frame.height))
-        stream.pix_fmt = "yuv420p"
-        stream.time_base = stream.codec_context.time_base = Fraction(1, TICKS_A_SECOND)
-        stream.codec_context.colorspace, stream.codec_context.color_range = BT601, LIMITED_RANGE
+        codec.width, codec.height = (max(2, int(side * scale) & ~1) for side in (frame.width, frame.height))
+        codec.pix_fmt = "yuv420p"
+        stream.time_base = codec.time_base = Fraction(1, TICKS_A_SECOND)
+        codec.colorspace, codec.color_range = BT601, LIMITED_RANGE
         return stream
 
     def _encode(self, stream: av.VideoStream, picture: av.VideoFrame | None) -> None:

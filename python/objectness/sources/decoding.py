@@ -7,10 +7,10 @@ from threading import Event
 import av
 from av.container import InputContainer
 
+from objectness.ffmpeg import DECODER_LIMITS
 from objectness.picture import Orientation, Picture, orientation_of
 from objectness.sources.base import Captured
 from objectness.sources.ledger import Ledger
-from objectness.stills import DECODER_LIMITS
 
 MAX_DEMUX_ERRORS_IN_A_ROW = 100
 
@@ -42,11 +42,7 @@ class Decoder:
         self._latest_packet_end = 0.0
         self._last_frame_time = time.monotonic()
         self.packets = 0
-        stream.codec_context.thread_type = "AUTO" if frame_threads else "SLICE"
-        stream.codec_context.options = {
-            **DECODER_LIMITS,
-            **({} if frame_threads else {"max_frame_delay": "1"}),
-        }
+        _configure(stream, frame_threads)
 
     def decode(
         self, container: InputContainer, stop: Event, patience: float
@@ -95,8 +91,7 @@ class Decoder:
     ) -> Iterator[Captured]:
         """Decodes the end again, in a new container and without frame threads, to get those frames."""
         self._stream = stream
-        stream.codec_context.thread_type = "SLICE"
-        stream.codec_context.options = dict(DECODER_LIMITS)
+        _configure(stream, frame_threads=False)
         done = self._ledger.last_pts
         if self._ledger.restarts:
             self._report("its last frames cannot be decoded")
@@ -163,6 +158,14 @@ class Decoder:
     def _damaged(self, how: str) -> None:
         self._ledger.errors += 1
         self._report(how)
+
+
+def _configure(stream: av.VideoStream, frame_threads: bool) -> None:
+    codec = stream.codec_context
+    codec.thread_type = "AUTO" if frame_threads else "SLICE"
+    # The AV1 decoder has threads of its own.
+    at_once = {"max_frame_delay": "1"} if codec.name == "libdav1d" and not frame_threads else {}
+    codec.options = DECODER_LIMITS | at_once
 
 
 def _stated_end(stream: av.VideoStream) -> float:

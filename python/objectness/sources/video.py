@@ -12,12 +12,12 @@ from av.container import InputContainer
 
 from objectness._core import MAX_PIXELS
 from objectness.errors import ObjectnessError
+from objectness.ffmpeg import open_input
 from objectness.logs import Throttle
 from objectness.redaction import URL, redact
 from objectness.sources.base import DEFAULT_FPS, Captured, Source, SourceOptions, Unavailable
 from objectness.sources.decoding import Decoder
 from objectness.sources.images import IMAGE_SUFFIXES
-from objectness.stills import DECODER_LIMITS
 
 # A name with "%d" in it is that file, not a numbered series.
 FILE_OPTIONS = {"pattern_type": "none"}
@@ -106,16 +106,9 @@ class Video(Source):
 
     def _open(self) -> InputContainer:
         given = {name: str(value) for name, value in self._options.options.items()}
-        options = {**DECODER_LIMITS, **(LIVE_OPTIONS if self.live else FILE_OPTIONS), **given}
+        options = {**(LIVE_OPTIONS if self.live else FILE_OPTIONS), **given}
         try:
-            return av.open(
-                self._address,
-                "r",
-                format=self._options.format,
-                container_options=options,
-                metadata_errors="replace",
-                timeout=self._timeouts(),
-            )
+            return open_input(self._address, options, format=self._options.format, timeout=self._timeouts())
         except av.error.ProtocolNotFoundError:
             failure = ObjectnessError(f"cannot open {self.label}: FFmpeg does not know that protocol")
         except (av.FFmpegError, OSError) as error:
@@ -143,10 +136,10 @@ class Video(Source):
         if not streams or container.format.name == "tty":
             raise Unavailable(f"{self.label} has no video")
         stream = streams[0]
-        if stream.codec_context is None:
+        if (codec := stream.codec_context) is None:
             raise Unavailable(f"this FFmpeg has no decoder for the video in {self.label}")
-        if stream.width * stream.height > MAX_PIXELS:
-            size = f"{stream.width}x{stream.height}"
+        if codec.width * codec.height > MAX_PIXELS:
+            size = f"{codec.width}x{codec.height}"
             raise Unavailable(f"{self.label} is {size}, over the limit of {MAX_PIXELS:,} pixels")
         rate = float(self._options.fps or stream.guessed_rate or DEFAULT_FPS)
         self.period = 1 / (rate if 0 < rate < math.inf else DEFAULT_FPS)
