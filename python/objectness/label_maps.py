@@ -39,5 +39,16 @@ def superpixels(
     return labeller.label(picture.pixels, longest, bool(merge)).view(np.int32)
 
 
+def draw_labels(rgb: NDArray[np.uint8], labels: NDArray[np.int32], outline: bool = True) -> NDArray[np.uint8]:
+    """Each region in its mean colour, with a white line between regions."""
+    flat = labels.ravel()
+    sums = np.stack([np.bincount(flat, rgb[..., channel].ravel()) for channel in range(3)], axis=1)
+    drawn: NDArray[np.uint8] = np.rint(sums / np.bincount(flat).clip(1)[:, None]).astype(np.uint8)[labels]
+    if outline:
+        drawn[:, 1:][labels[:, 1:] != labels[:, :-1]] = 255
+        drawn[1:][labels[1:] != labels[:-1]] = 255
+    return drawn
+
+
 # Keeps the buffers and threads of the last call, which a loop over frames would otherwise make each time.
 _labeller = functools.lru_cache(maxsize=1)(_core.Labeller)

@@ -6,7 +6,7 @@ rest of the package) inside its command, so that one command does not pay for th
 
 import typer
 
-from objectness.cli import demo, keys, listen, propose, stream
+from objectness.cli import demo, keys, listen, propose, segment, stream
 from objectness.cli.bench import bench
 from objectness.cli.evaluate import evaluate
 from objectness.cli.process import run_as_process
@@ -26,6 +26,7 @@ for command in (
     listen.listen,
     listen.status,
     propose.propose,
+    segment.segment,
     keys.keys,
 ):
     app.command()(command)

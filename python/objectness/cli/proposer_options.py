@@ -58,14 +58,18 @@ def with_proposer_options(command: Callable[..., None]) -> Callable[..., None]:
         given = {p.name: value for p in added if (value := arguments.pop(p.name)) not in (None, [])}
         if "ignore" in given:
             given["ignore"] = [_region(text) for text in given["ignore"]]
-        for name, value in name_value_pairs(given.pop("option", []), "--option").items():
-            given[name.replace("-", "_")] = _literal(value)
+        given.update(method_options(given.pop("option", [])))
         command(**arguments, proposer_options=given)
 
     parameters = [*own.values(), *added]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
     return wrapper
+
+
+def method_options(texts: list[str]) -> dict[str, Any]:
+    pairs = name_value_pairs(texts, "--option")
+    return {name.replace("-", "_"): _literal(value) for name, value in pairs.items()}
 
 
 def name_value_pairs(texts: list[str], flag: str) -> dict[str, str]:

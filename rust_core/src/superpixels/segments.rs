@@ -48,14 +48,15 @@ impl Segments {
         self.limits.resize(count, scale as u32);
         let (links, limits) = (self.links.find(level, superpixels), &mut self.limits[..]);
 
-        // A set that refuses a link refuses all later ones, so an outdated root's limit must let links through.
+        // A set that would refuse a link refuses all later ones. An outdated root's limit lets every link through.
         let alike = |limits: &[u32], a: u32, b: u32, weight| {
             u32::from(weight) <= limits[a as usize].min(limits[b as usize])
         };
         let mut kept = 0;
         for start in (0..links.len()).step_by(SIFTED) {
+            let lightest = links[start].weight();
             let (likely, count) =
-                sift(sets, links, start, &mut kept, |_, a, b, weight| alike(limits, a, b, weight));
+                sift(sets, links, start, &mut kept, |_, a, b| alike(limits, a, b, lightest));
             for link in &likely[..count] {
                 let (a, b) = (sets.find(link.ends()[0]), sets.find(link.ends()[1]));
                 if a != b && alike(limits, a, b, link.weight()) {
@@ -70,7 +71,7 @@ impl Segments {
         let small = |sets: &UnionFind, a, b| sets.size(a).min(sets.size(b)) < options.min_superpixels;
         let (links, mut kept) = (&mut links[..kept], 0);
         for start in (0..links.len()).step_by(SIFTED) {
-            let (likely, count) = sift(sets, links, start, &mut kept, |sets, a, b, _| small(sets, a, b));
+            let (likely, count) = sift(sets, links, start, &mut kept, small);
             for link in &likely[..count] {
                 let (a, b) = (sets.find(link.ends()[0]), sets.find(link.ends()[1]));
                 if a != b && small(sets, a, b) {
@@ -166,7 +167,7 @@ fn sift(
     links: &mut [Link],
     start: usize,
     kept: &mut usize,
-    likely: impl Fn(&UnionFind, u32, u32, u16) -> bool,
+    likely: impl Fn(&UnionFind, u32, u32) -> bool,
 ) -> ([Link; SIFTED], usize) {
     let (mut chosen, mut count, mut end) = ([Link::default(); SIFTED], 0, *kept);
     for index in start..links.len().min(start + SIFTED) {
@@ -175,7 +176,7 @@ fn sift(
         let link = Link::new([a, b], weight);
         (links[end], chosen[count % SIFTED]) = (link, link);
         end += usize::from(a != b);
-        count += usize::from((a != b) & likely(sets, a, b, weight));
+        count += usize::from((a != b) & likely(sets, a, b));
     }
     *kept = end;
     (chosen, count)

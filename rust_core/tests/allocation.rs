@@ -1,0 +1,67 @@
+//! Once warm, a frame allocates nothing.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use objectness::engine::Engine;
+use objectness::image::{Plane, Rgb};
+use objectness::methods;
+use objectness::model_file::ModelBytes;
+use objectness::selection::Filters;
+use objectness::shrink::Picture;
+use objectness::simd::Level;
+use objectness::threads::Threads;
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: every call goes on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn frame(seed: usize) -> Rgb {
+    let patch = |x: usize, y: usize, channel: usize| {
+        (x / (9 + 7 * seed) * 37 + y / 23 * 101 + channel + seed).pow(2) % 251
+    };
+    Rgb { planes: [0, 1, 2].map(|channel| Plane::from_fn(640, 360, |x, y| patch(x, y, channel) as u8)) }
+}
+
+/// Allocations in the frames numbered `counted`, after those numbered `warming`.
+fn allocations(method: &str, warming: &[usize], counted: &[usize]) -> usize {
+    let model =
+        ModelBytes { name: "bing", bytes: include_bytes!("../../python/objectness/models/bing.safetensors") };
+    let (factory, filters) =
+        (methods::factory(method, model, "{}").unwrap(), Filters { top_k: 300, ..Filters::default() });
+    let engine = Engine::new(factory, filters, None, Threads::one(), Level::chosen().unwrap()).unwrap();
+    let count = |&seed: &usize| {
+        let (image, before) = (frame(seed), ALLOCATIONS.get());
+        let workspace = engine.propose(&Picture::of(&image)).unwrap();
+        assert_eq!(workspace.selection.rects.len(), 300);
+        engine.recycle(workspace);
+        ALLOCATIONS.get() - before
+    };
+    assert!(warming.iter().map(count).sum::<usize>() > 0);
+    counted.iter().map(count).sum()
+}
+
+#[test]
+fn bing_allocates_for_its_first_frame_only() {
+    assert_eq!(allocations("bing", &[0], &[1, 2, 3, 4]), 0);
+}
+
+#[test]
+fn bing_e_stops_allocating_once_its_lists_have_grown() {
+    assert_eq!(allocations("bing-e", &[0, 1, 2], &[2, 1, 0]), 0);
+}
