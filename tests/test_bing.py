@@ -13,7 +13,7 @@ LEAVES = dead_leaves(0)
 
 
 def scene(boxes, width=500, height=375):
-    image = np.random.default_rng(0).integers(90, 100, (height, width, 3), np.uint8)
+    image = np.full((height, width, 3), 90, np.uint8)
     for left, top, right, bottom in boxes:
         image[top:bottom, left:right] = (230, 200, 40)
     return image

@@ -7,12 +7,12 @@ import pytest
 from support import one_line_error, run
 
 from objectness import ObjectnessError
+from objectness.datasets.boxes import read_photos
 from objectness.evaluation.boxes import Overlaps, best_overlaps, tabulate
 from objectness.evaluation.kinds import evaluate
 from objectness.evaluation.report import Request
-from objectness.datasets.boxes import read_photos
-from objectness.training.bing import train
 from objectness.stills import encode_picture
+from objectness.training.bing import train
 
 
 def write_coco(folder, photos):
@@ -58,7 +58,9 @@ def test_a_trained_model_beats_the_shipped_one_on_its_own_kind_of_picture(coco, 
     assert "--overwrite" in one_line_error(run("train", "bing", coco, "--output", model))
 
     def recall(**options):
-        return evaluate(Request(coco, {"method": "bing", "top_k": 3, **options})).tables["by object"]["3 proposals"]["R50"]
+        return evaluate(Request(coco, {"method": "bing", "top_k": 3, **options})).tables["by object"][
+            "3 proposals"
+        ]["R50"]
 
     assert recall(model=model) >= max(80, recall() + 20)
 
@@ -73,8 +75,20 @@ def test_the_command_prints_and_plots(coco, tmp_path):
     assert "6 objects in 6 photos" in result.stdout
     assert "MABO" in result.stdout
     assert "IoU 0.7" in (tmp_path / "curves.svg").read_text()
-    result = run("evaluate", coco, "--method", "bing", "--classes", "square, tall bar", "--without-classes", "square", "--json")
-    assert {name: row["objects"] for name, row in json.loads(result.stdout)["by class"].items()} == {"tall bar": 20}
+    result = run(
+        "evaluate",
+        coco,
+        "--method",
+        "bing",
+        "--classes",
+        "square, tall bar",
+        "--without-classes",
+        "square",
+        "--json",
+    )
+    assert {name: row["objects"] for name, row in json.loads(result.stdout)["by class"].items()} == {
+        "tall bar": 20
+    }
 
 
 def test_what_cannot_be_evaluated_is_named(coco, tmp_path):
@@ -88,7 +102,9 @@ def test_what_cannot_be_evaluated_is_named(coco, tmp_path):
             evaluate(request)
 
 
-@pytest.mark.parametrize(("method", "least"), [("bing", {"R50": 95}), ("bing-e", {"R50": 94.5, "R70": 80, "ABO": 78})])
+@pytest.mark.parametrize(
+    ("method", "least"), [("bing", {"R50": 95}), ("bing-e", {"R50": 94.5, "R70": 80, "ABO": 78})]
+)
 def test_recall_on_voc(shared, method, least):
     figures = evaluate(Request(shared / "voc2007", {"method": method})).tables["by image"]["1000 proposals"]
     assert all(figures[name] >= value for name, value in least.items()), figures

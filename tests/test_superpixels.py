@@ -32,7 +32,9 @@ def test_a_flat_image_is_one_segment():
 
 def test_superpixels_fit_the_picture_as_scikit_images_do():
     def error(labels):
-        return np.abs(objectness.label_maps.draw_labels(LEAVES, labels, outline=False) - LEAVES.astype(int)).mean()
+        return np.abs(
+            objectness.label_maps.draw_labels(LEAVES, labels, outline=False) - LEAVES.astype(int)
+        ).mean()
 
     theirs = skimage.segmentation.slic(LEAVES, 500 * 375 // 16, compactness=10, max_num_iter=3)
     assert error(objectness.superpixels(LEAVES)) < 1.05 * error(theirs)
@@ -48,8 +50,7 @@ def test_merging_agrees_with_scikit_image(k):
     # Its scale is for 8-bit values, and its images run to 1.
     theirs = skimage.segmentation.felzenszwalb(lightness / 255, scale=k, sigma=0, min_size=6)[0, :-1]
     ours, theirs = (set(np.flatnonzero(np.diff(labels))) for labels in (ours, theirs))
-    print(len(ours), len(theirs), len(ours & theirs))
-    assert len(ours & theirs) >= 0.9 * max(len(ours), len(theirs), 10)
+    assert len(ours & theirs) >= 0.95 * max(len(ours), len(theirs), 10)
 
 
 def test_size_shrinks_the_map_and_is_needed_past_the_limit():
@@ -61,7 +62,16 @@ def test_size_shrinks_the_map_and_is_needed_past_the_limit():
 
 def test_the_command_draws_both_maps_and_replaces_nothing(tmp_path):
     (tmp_path / "a b.png").write_bytes(encode_picture(LEAVES, "png"))
-    command = ("segment", tmp_path / "a b.png", "--method", "superpixels", "-o", tmp_path / "out", "--option", "k=200")
+    command = (
+        "segment",
+        tmp_path / "a b.png",
+        "--method",
+        "superpixels",
+        "-o",
+        tmp_path / "out",
+        "--option",
+        "k=200",
+    )
     assert run(*command).returncode == 0
     assert np.abs(read_image(tmp_path / "out/a b-superpixels.png") - LEAVES.astype(int)).mean() < 8
     assert 0.01 < (read_image(tmp_path / "out/a b-segments.png") == 255).all(2).mean() < 0.2

@@ -23,7 +23,9 @@ class Method(str, enum.Enum):
 
 def segment(
     image: Annotated[Path, Argument(help="An image file.")],
-    method: Annotated[Method, Option(help="superpixels: SLIC, and the segments that bing-e merges.")] = Method.SUPERPIXELS,
+    method: Annotated[
+        Method, Option(help="superpixels: SLIC, and the segments that bing-e merges.")
+    ] = Method.SUPERPIXELS,
     output: Annotated[Path, Option("--output", "-o", help="The folder for the pictures.")] = Path(),
     size: Annotated[int | None, Option(min=1, help="Shrink the image to this longest side first.")] = None,
     threads: Annotated[int | None, Option(help="Threads to work on.")] = None,
