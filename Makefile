@@ -8,7 +8,7 @@ demo: .venv/bin/pip
 	$(BIN)/objectness demo
 
 install: .venv/bin/pip
-	$(BIN)/pip install --quiet --editable '.[evaluate,metrics,train]' --group dev
+	$(BIN)/pip install --quiet --editable '.[evaluate,metrics,ray,ros,supervision,train]' --group dev
 
 test: install
 	cargo fmt --check

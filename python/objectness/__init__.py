@@ -14,12 +14,15 @@ _LATE = {
     "AsyncSubscriber": "objectness.bus.subscriber",
     "Frame": "objectness.frame",
     "Subscriber": "objectness.bus.subscriber",
+    "crops": "objectness.interop",
     "stream": "objectness.pipeline.single",
+    "to_supervision": "objectness.interop",
 }
 
 if TYPE_CHECKING:
     from objectness.bus.subscriber import AsyncSubscriber, Subscriber
     from objectness.frame import Frame
+    from objectness.interop import crops, to_supervision
     from objectness.pipeline.single import stream
 else:
 
@@ -40,7 +43,9 @@ __all__ = [
     "Proposer",
     "Subscriber",
     "__version__",
+    "crops",
     "simd_level",
     "stream",
     "superpixels",
+    "to_supervision",
 ]

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from objectness.bus import DEFAULT_ENDPOINT
-from objectness.cli.common_options import Endpoint, Keys, Outputs, Overwrite, Sources
+from objectness.cli.common_options import Draw, Endpoint, Keys, Outputs, Overwrite, Sources
 from objectness.errors import ObjectnessError
 
 
@@ -18,6 +18,7 @@ def listen(
     timeout: Annotated[float | None, Option(help="Fail after this many seconds without a frame.")] = None,
     output: Outputs = None,
     overwrite: Overwrite = False,
+    draw: Draw = 10,
     watch: Annotated[
         bool, Option("--watch", help="Only look: a file does not wait for this listener.")
     ] = False,
@@ -28,7 +29,9 @@ def listen(
     from objectness.sinks import Output
 
     paths = dict.fromkeys(output or ["-"])
-    outputs = [Output(path, overwrite=overwrite, sources=source or (), has_pixels=False) for path in paths]
+    outputs = [
+        Output(path, overwrite=overwrite, draw=draw, sources=source or (), has_pixels=False) for path in paths
+    ]
     with contextlib.ExitStack() as stack:
         subscriber = stack.enter_context(
             Subscriber(endpoint, source or None, timeout, keys=keys, watch=watch)

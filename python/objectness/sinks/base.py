@@ -8,9 +8,9 @@ from objectness.frame import Frame
 class Sink(Protocol):
     """Takes frames, from one thread at a time. A kind of sink is built as `Kind(path)`.
 
-    Two optional class attributes change that. With `one_source = True`, a file is never given frames of
-    two sources. With `draws = True`, frames have pixels, and it is built as `Kind(path, boxes_to_draw)`.
-    An OSError from any call reaches the user as one line.
+    Three optional class attributes change that. With `one_source = True`, a file is never given frames of
+    two sources, or of two runs of one. With `needs_pixels = True`, frames have pixels. With `draws = True`,
+    it is built as `Kind(path, boxes_to_draw)`. An OSError from any call reaches the user as one line.
     """
 
     def write(self, frame: Frame) -> None: ...

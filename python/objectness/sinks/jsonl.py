@@ -1,8 +1,5 @@
 """JSON Lines: one object a frame."""
 
-import contextlib
-import io
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness.frame import Frame
-from objectness.sinks.kinds import STANDARD_OUTPUT
+from objectness.sinks.records import BOX_DECIMALS, SCORE_DECIMALS, RecordFile, rounded
 
 
 def json_line(frame: Frame) -> bytes:
@@ -22,8 +19,8 @@ def json_line(frame: Frame) -> bytes:
         "time": frame.time,
         "width": frame.width,
         "height": frame.height,
-        "xyxy": _rounded(found.xyxy, 3),
-        "scores": _rounded(found.scores, 6),
+        "xyxy": _rounded(found.xyxy, BOX_DECIMALS),
+        "scores": _rounded(found.scores, SCORE_DECIMALS),
         "ids": None if found.ids is None else found.ids.tolist(),
         "ages": _rounded(found.ages, 4),
         "velocities": _rounded(found.velocities, 2),
@@ -40,29 +37,15 @@ def json_line(frame: Frame) -> bytes:
 
 
 def _rounded(array: NDArray[np.float32] | None, decimals: int) -> Any:
-    return None if array is None else array.astype(np.float64).round(decimals).tolist()
+    return None if array is None else rounded(array, decimals).tolist()
 
 
 class JsonLines:
-    """Unbuffered, so that a reader sees each frame at once and a killed run leaves whole lines."""
-
     def __init__(self, path: Path) -> None:
-        self._own_file = str(path) != STANDARD_OUTPUT
-        self._file = io.FileIO(path if self._own_file else sys.stdout.fileno(), "w", closefd=self._own_file)
-        self._length = 0
+        self._file = RecordFile(path)
 
     def write(self, frame: Frame) -> None:
-        line = json_line(frame)
-        written = 0
-        try:
-            while written < len(line):
-                written += self._file.write(line[written:]) or 0
-        except OSError:
-            if self._own_file:
-                with contextlib.suppress(OSError):
-                    self._file.truncate(self._length)
-            raise
-        self._length += written
+        self._file.append(json_line(frame))
 
     def close(self) -> None:
         self._file.close()

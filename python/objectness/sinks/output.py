@@ -42,10 +42,11 @@ class Output:
         self._one_source = getattr(self._kind, "one_source", False)
         self._owners: dict[str, str] = {}
         self._paths: dict[str, str] = {}
+        self._runs: dict[str, str | None] = {}
         self._sinks: dict[str, Sink] = {}
         self._lock = threading.Lock()
         self._closed = False
-        if self._arguments and not has_pixels:
+        if getattr(self._kind, "needs_pixels", False) and not has_pixels:
             raise ObjectnessError(f"{self.path} needs pixels, which the bus does not carry: use `stream`")
         if draw < 0:
             raise ObjectnessError(f"the number of boxes to draw cannot be {draw}")
@@ -73,8 +74,10 @@ class Output:
             if self._closed:
                 return
             path = self._paths.get(frame.source) or self._path_for(frame.source)
+            if self._one_source and self._runs.setdefault(path, frame.run) != frame.run:
+                raise ObjectnessError(f"{frame.source} has restarted, and {path} can hold only one run of it")
             sink = self._sinks.get(path) or self._sink_at(path)
-            with _writing(path):
+            with writing(path):
                 sink.write(frame)
 
     def finish(self, source: str) -> None:
@@ -111,7 +114,7 @@ class Output:
             raise ObjectnessError(f"{path} exists: give --overwrite to replace it")
 
     def _sink_at(self, path: str) -> Sink:
-        with _writing(path):
+        with writing(path):
             created = path != STANDARD_OUTPUT and self._claim(Path(path))
             try:
                 sink = self._sinks[path] = self._kind(Path(path), *self._arguments)
@@ -134,12 +137,13 @@ class Output:
 
 
 def _close(path: str, sink: Sink) -> None:
-    with _writing(path):
+    with writing(path):
         sink.close()
 
 
 @contextlib.contextmanager
-def _writing(path: str) -> Iterator[None]:
+def writing(path: str) -> Iterator[None]:
+    """Turns an OSError into one line that names `path`."""
     try:
         yield
     except OSError as error:

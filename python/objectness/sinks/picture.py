@@ -9,7 +9,7 @@ from objectness.stills import encode_picture
 
 
 class DrawnPicture:
-    draws = one_source = True
+    draws = needs_pixels = one_source = True
 
     def __init__(self, path: Path, boxes_to_draw: int) -> None:
         self._path = path

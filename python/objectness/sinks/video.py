@@ -22,7 +22,7 @@ BT601, LIMITED_RANGE = 6, 1
 class DrawnVideo:
     """Takes its size from the first frame. Later frames of another size are scaled to it."""
 
-    draws = one_source = True
+    draws = needs_pixels = one_source = True
 
     def __init__(self, path: Path, boxes_to_draw: int) -> None:
         self._path = path

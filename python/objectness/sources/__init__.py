@@ -27,7 +27,8 @@ BY_SCHEME = {
     "imagezmq": "objectness.sources.imagezmq:ImageZmq",
     "imagezmq+sub": "objectness.sources.imagezmq:ImageZmq",
 }
-BY_SUFFIX: dict[str, str] = {}
+BAG = "objectness.sources.bag:Bag"
+BY_SUFFIX = {".db3": BAG, ".mcap": BAG}
 FFMPEG = "objectness.sources.video:Video"
 
 
@@ -44,6 +45,8 @@ def open_source(location: str | os.PathLike[str], options: SourceOptions | None 
         kind = BY_SCHEME.get(url[1].lower(), FFMPEG)
     elif options.format:
         kind = FFMPEG
+    elif _is_bag_folder(location):
+        kind = BAG
     elif os.path.isdir(location) or _is_glob(location):  # noqa: PTH112 (Path.is_dir can raise)
         return ImageSequence(location, options)
     else:
@@ -63,6 +66,11 @@ def default_name(location: str | os.PathLike[str]) -> str:
         path = Path(re.split(r"[*?[]", location)[0] + "_").parent if _is_glob(location) else Path(location)
         name = path.resolve().name if os.path.isdir(path) else path.stem  # noqa: PTH112
     return check_name(CONTROL.sub("_", redact(name))[:100] or "source")
+
+
+def _is_bag_folder(location: str) -> bool:
+    described = os.path.isfile(Path(location, "metadata.yaml"))  # noqa: PTH113 (Path.is_file can raise)
+    return described and any(any(Path(location).glob(f"*{suffix}*")) for suffix in BY_SUFFIX)
 
 
 def _is_glob(location: str) -> bool:
