@@ -165,7 +165,7 @@ def _configure(stream: av.VideoStream, frame_threads: bool) -> None:
     codec.thread_type = "AUTO" if frame_threads else "SLICE"
     # The AV1 decoder has threads of its own.
     at_once = {"max_frame_delay": "1"} if codec.name == "libdav1d" and not frame_threads else {}
-    codec.options = DECODER_LIMITS | at_once
+    codec.options = {**DECODER_LIMITS, **at_once}
 
 
 def _stated_end(stream: av.VideoStream) -> float:
