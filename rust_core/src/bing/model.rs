@@ -32,7 +32,8 @@ pub struct Options {
     pub binarise: bool,
     /// Windows with a shorter side, in working pixels, are skipped.
     pub min_window: usize,
-    /// A window blocks 5×5 positions of its size; one that covers more than this share of the picture, 3×3.
+    /// A window blocks 5×5 positions of its size; one that covers more than this share of the picture, 3×3;
+    /// more than four times this share, none.
     pub dense_above: f32,
 }
 
@@ -66,6 +67,8 @@ pub struct Basis {
     /// A bit is set where the vector is +1; the top row is the top bit.
     pub columns: [u8; HALF],
     pub coefficient: u16,
+    /// For the low and the high half of each column, its Hamming distance to every four bits.
+    pub distances: [[[u8; 16]; 2]; HALF],
 }
 
 #[derive(Clone, Debug)]
@@ -162,7 +165,11 @@ fn binary(weights: Weights<f32>, n_w: usize, n_g: usize) -> (Filter, Line, u16) 
             .iter_mut()
             .zip(signs.as_flattened())
             .for_each(|(sum, sign)| *sum += i32::from(coefficient) * sign);
-        bases.push(Basis { columns, coefficient });
+        let distances = columns.map(|column| {
+            [column & 15, column >> 4]
+                .map(|half| std::array::from_fn(|bits| (half ^ bits as u8).count_ones() as u8))
+        });
+        bases.push(Basis { columns, coefficient, distances });
     }
     let dropped_bits = 0xff_u8 >> n_g;
     // Adding back what the dropped bits hold on average lets one calibration serve every `n_g`.

@@ -1,6 +1,7 @@
 //! The filter's response at every window position of one gradient map.
 
 use fearless_simd::prelude::*;
+use fearless_simd::u8x16;
 
 use super::WINDOW;
 use super::model::{Basis, Filter, HALF, MAX_PLANES, Weights};
@@ -51,7 +52,7 @@ fn count_bits<S: Simd>(
             let Some(top) = y.checked_sub(WINDOW - 1) else { continue };
             let (mut even, mut odd) = (S::u16s::splat(simd, u16::MAX), S::u16s::splat(simd, u16::MAX));
             for basis in bases {
-                let (even_distance, odd_distance) = window_distances::<S>(&planes, basis.columns);
+                let (even_distance, odd_distance) = window_distances(simd, &planes, basis);
                 even -= even_distance * basis.coefficient;
                 odd -= odd_distance * basis.coefficient;
             }
@@ -68,13 +69,13 @@ fn count_bits<S: Simd>(
 
 /// Hamming distances to one basis, summed over the planes by their weights, at even and at odd lanes.
 #[inline(always)]
-fn window_distances<S: Simd>(planes: &[S::u8s; MAX_PLANES], columns: [u8; HALF]) -> (S::u16s, S::u16s) {
+fn window_distances<S: Simd>(simd: S, planes: &[S::u8s; MAX_PLANES], basis: &Basis) -> (S::u16s, S::u16s) {
     // A column is at most 8 × 15 away, so it and its mirror image fit a byte together.
     let mut by_column = [planes[0]; HALF];
-    for (sum, column) in by_column.iter_mut().zip(columns) {
-        *sum = (planes[0] ^ column).count_ones();
+    for (column, sum) in by_column.iter_mut().enumerate() {
+        *sum = column_distance(simd, planes[0], basis, column);
         for &plane in &planes[1..] {
-            *sum = *sum + *sum + (plane ^ column).count_ones();
+            *sum = *sum + *sum + column_distance(simd, plane, basis, column);
         }
     }
     let [a, b, c, d] = by_column;
@@ -84,6 +85,17 @@ fn window_distances<S: Simd>(planes: &[S::u8s; MAX_PLANES], columns: [u8; HALF])
     let d: S::u16s = (d.shift_elements_left::<3>(0) + d.shift_elements_left::<4>(0)).bitcast();
     let odd = (a >> 8) + (b >> 8) + (c >> 8) + (d >> 8);
     (a + b + c + d - (odd << 8), odd)
+}
+
+#[inline(always)]
+fn column_distance<S: Simd>(simd: S, plane: S::u8s, basis: &Basis, column: usize) -> S::u8s {
+    if S::u8s::LEN != 32 {
+        return (plane ^ basis.columns[column]).count_ones();
+    }
+    // AVX2 has to count bits by table, and a table for this column takes half the steps of the general one.
+    let low = S::u8s::block_splat(u8x16::from_slice(simd, &basis.distances[column][0]));
+    let high = S::u8s::block_splat(u8x16::from_slice(simd, &basis.distances[column][1]));
+    low.swizzle_dyn_within_blocks(plane & 15) + high.swizzle_dyn_within_blocks(plane >> 4)
 }
 
 #[inline(always)]

@@ -114,9 +114,11 @@ impl Search {
             // A spare row above and below, too.
             let first_tile = end + stride + 1;
             end = first_tile + (rows + 1) * stride;
-            let dense = (WINDOW * WINDOW) as f32 > self.model.dense_above * (cells[0] * cells[1]) as f32;
+            let share = (WINDOW * WINDOW) as f32 / (cells[0] * cells[1]) as f32;
+            let radius = usize::from(share <= self.model.dense_above)
+                + usize::from(share <= 4.0 * self.model.dense_above);
             self.sizes.push(Size {
-                radius: if dense { 1 } else { 2 },
+                radius,
                 scale,
                 chance: self.model.chance(scale, longest),
                 positions,

@@ -19,9 +19,12 @@ use crate::selection::Selection;
 use crate::simd::{Level, dispatch};
 use crate::stages::StageClock;
 use crate::superpixels::{self, Segmenter};
+use crate::threads::Threads;
 
 /// Windows that are refined together, by one thread.
 const BATCH: usize = 32;
+/// A smaller frame is done before a second thread has woken.
+const FEWEST_PIXELS_TO_SHARE: usize = 60_000;
 
 /// BING's, the segmenter's and MTSE's own, side by side.
 #[derive(Clone, Debug, Deserialize)]
@@ -128,7 +131,11 @@ struct BingE {
 
 impl Method for BingE {
     fn propose(&mut self, image: &Rgb, context: &mut Context, out: &mut Selection) {
-        let (level, threads) = (context.level, context.threads);
+        let alone = Threads::one();
+        let threads =
+            if image.width() * image.height() < FEWEST_PIXELS_TO_SHARE { &alone } else { context.threads };
+        let (level, context) =
+            (context.level, &mut Context { level: context.level, threads, clock: context.clock });
         // It takes at least about a window to give a box; after those, windows come an eighth more at a time.
         let mut count = out.top_k().div_ceil(BATCH);
         let mut taken = count;

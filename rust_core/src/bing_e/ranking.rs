@@ -12,9 +12,9 @@ use crate::chance_queue::Queue;
 use crate::selection::Selection;
 use crate::suppression::Kept;
 
-/// Both were chosen for recall on VOC2007 train. At IoU 0.8 a box keeps a fifth of its priority.
+/// Both were chosen for recall on VOC2007 train. At IoU 0.8 a box keeps a sixth of its priority.
 const LATER_THRESHOLD: f32 = 0.96;
-const OVERLAP_PENALTY: f32 = 16.0;
+const OVERLAP_PENALTY: f32 = 18.0;
 
 /// The table of recent boxes forgets some, which suppression then drops all the same.
 const SEEN_BITS: u32 = 13;

@@ -1,0 +1,104 @@
+"""BING and BING-E beside OpenCV's BING, and SLIC beside fast-slic, on one thread, in the same run.
+
+    python benchmarks/peers.py opencv IMAGES --opencv-model FOLDER     needs opencv-contrib-python-headless
+    python benchmarks/peers.py slic IMAGES                             needs fast-slic
+
+IMAGES is a folder of JPEG files. The model folder holds the ObjNessB2W8MAXBGR files of opencv_contrib's
+modules/saliency/samples/ObjectnessTrainedModel, and no others.
+"""
+
+import argparse
+import ctypes
+import functools
+import os
+import re
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import objectness
+from objectness.sources import read_image
+
+TURNS = 5
+
+
+def timed(call):
+    def seconds(images):
+        times = []
+        for image in images:
+            start = time.perf_counter()
+            call(image)
+            times.append(time.perf_counter() - start)
+        return statistics.median(times)
+
+    return seconds
+
+
+def opencv_bing(model, images):
+    """By OpenCV's own clock, which leaves out the model loading and file writing in each of its calls."""
+    import cv2
+
+    cv2.setNumThreads(1)
+    cv2.utils.logging.setLogLevel(0)
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as printed:
+        peer = cv2.saliency.ObjectnessBING_create()
+        peer.setTrainingPath(str(model))
+        peer.setBBResDir(scratch + "/")
+        terminal = os.dup(1)
+        os.dup2(printed.fileno(), 1)
+        try:
+            for image in images:
+                peer.computeSaliency(image)
+            ctypes.CDLL(None).fflush(None)
+        finally:
+            os.dup2(terminal, 1)
+            os.close(terminal)
+        printed.seek(0)
+        return statistics.median(map(float, re.findall(r"is (\S+)s", printed.read())))
+
+
+def fast_slic(rounds, image):
+    """Without its clean-up of stray pixels, which ours does not do either."""
+    from fast_slic.avx2 import SlicAvx2
+
+    count = image.shape[0] * image.shape[1] // 16
+    SlicAvx2(num_components=count, min_size_factor=0, num_threads=1).iterate(image, rounds)
+
+
+def compare(contestants, images):
+    """The first is the peer. They take turns, so that a busy machine slows all alike."""
+    turns = [[seconds(images) for seconds in contestants.values()] for _ in range(TURNS)]
+    for place, name in enumerate(contestants):
+        milliseconds = 1e3 * statistics.median(turn[place] for turn in turns)
+        ratio = statistics.median(turn[0] / turn[place] for turn in turns)
+        print(f"{name:24}{milliseconds:8.3f} ms{ratio:8.1f}x", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("peer", choices=["opencv", "slic"])
+    parser.add_argument("images", type=Path)
+    parser.add_argument("--opencv-model", type=Path)
+    parser.add_argument("--limit", type=int, default=60)
+    args = parser.parse_args()
+    images = [read_image(path) for path in sorted(args.images.glob("*.jpg"))[: args.limit]]
+    if not images or (args.peer == "opencv" and not args.opencv_model):
+        parser.error("give a folder with .jpg files and, for opencv, --opencv-model")
+    print(f"{len(images)} images, {objectness.simd_level()}", flush=True)
+    if args.peer == "opencv":
+        ours = {name: timed(objectness.Proposer(name, top_k=1000, threads=1)) for name in ("bing", "bing-e")}
+        compare({"OpenCV BING": functools.partial(opencv_bing, args.opencv_model), **ours}, images)
+        return
+    for rounds in (2, 5):
+        contestants = {
+            f"fast-slic, {rounds} rounds": timed(functools.partial(fast_slic, rounds)),
+            f"objectness, {rounds} rounds": timed(
+                functools.partial(objectness.superpixels, rounds=rounds, threads=1)
+            ),
+        }
+        compare(contestants, images)
+
+
+if __name__ == "__main__":
+    main()
