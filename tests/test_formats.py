@@ -206,6 +206,8 @@ def test_running_out_of_room_leaves_coco_results_whole(short_clip, tmp_path):
         ("pyarrow", "parquet", ["stream", "clip.mp4", "-o", "out.parquet"]),
         ("mcap", "ros", ["stream", "clip.mp4", "-o", "out.mcap"]),
         ("rosbags", "ros", ["stream", "drive.mcap"]),
+        ("pyarrow", "parquet", ["batch", "clip.mp4", "-o", "out"]),
+        ("ray", "ray", ["batch", "clip.mp4", "-o", "out", "--ray", "127.0.0.1:1"]),
     ],
 )
 def test_a_missing_extra_is_named(short_clip, tmp_path, module, extra, arguments):

@@ -6,7 +6,7 @@ rest of the package) inside its command, so that one command does not pay for th
 
 import typer
 
-from objectness.cli import demo, keys, listen, propose, segment, stream
+from objectness.cli import batch, demo, keys, listen, propose, proxy, segment, stream, view
 from objectness.cli.bench import bench
 from objectness.cli.evaluate import evaluate
 from objectness.cli.process import run_as_process
@@ -25,6 +25,9 @@ for command in (
     stream.run,
     listen.listen,
     listen.status,
+    view.view,
+    proxy.proxy,
+    batch.batch,
     propose.propose,
     segment.segment,
     keys.keys,

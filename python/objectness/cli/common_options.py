@@ -23,3 +23,6 @@ Outputs = Annotated[
         "May hold {source}. Repeatable.",
     ),
 ]
+Temporal = Annotated[
+    bool | None, Option(help="Track boxes and give them ids. By default, for ranked on video.")
+]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from objectness.bus import DEFAULT_ENDPOINT
-from objectness.cli.common_options import Draw, Insecure, Keys, Outputs, Overwrite
+from objectness.cli.common_options import Draw, Insecure, Keys, Outputs, Overwrite, Temporal
 from objectness.cli.progress import frame_progress
 from objectness.cli.proposer_options import name_value_pairs, with_proposer_options
 from objectness.errors import ObjectnessError
@@ -35,9 +35,7 @@ def stream(
     name: Annotated[
         list[str] | None, Option(metavar="TEXT", help="The source's name; with several, once for each.")
     ] = None,
-    temporal: Annotated[
-        bool | None, Option(help="Track boxes and give them ids. By default, for ranked on video.")
-    ] = None,
+    temporal: Temporal = None,
     realtime: Annotated[bool, Option("--realtime", help="Play files at their own pace, as cameras.")] = False,
     loop: Annotated[bool, Option("--loop", help="Start files again at their end.")] = False,
     live: Annotated[

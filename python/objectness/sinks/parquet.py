@@ -93,8 +93,9 @@ class Parquet:
         self._writer.add_key_value_metadata(metadata)
 
     def close(self) -> None:
-        with self._file, self._writer:
-            self._flush()
+        if not self._file.closed:
+            with self._file, self._writer:
+                self._flush()
 
     def _flush(self) -> None:
         if not self._rows:

@@ -17,6 +17,7 @@ __all__ = [
     "SourceOptions",
     "Unavailable",
     "default_name",
+    "is_glob",
     "open_source",
     "read_image",
     "read_picture",
@@ -47,7 +48,7 @@ def open_source(location: str | os.PathLike[str], options: SourceOptions | None 
         kind = FFMPEG
     elif _is_bag_folder(location):
         kind = BAG
-    elif os.path.isdir(location) or _is_glob(location):  # noqa: PTH112 (Path.is_dir can raise)
+    elif os.path.isdir(location) or is_glob(location):  # noqa: PTH112 (Path.is_dir can raise)
         return ImageSequence(location, options)
     else:
         kind = BY_SUFFIX.get(Path(location).suffix.lower(), FFMPEG)
@@ -63,7 +64,7 @@ def default_name(location: str | os.PathLike[str]) -> str:
     elif location == "-":
         name = "stdin"
     else:
-        path = Path(re.split(r"[*?[]", location)[0] + "_").parent if _is_glob(location) else Path(location)
+        path = Path(re.split(r"[*?[]", location)[0] + "_").parent if is_glob(location) else Path(location)
         name = path.resolve().name if os.path.isdir(path) else path.stem  # noqa: PTH112
     return check_name(CONTROL.sub("_", redact(name))[:100] or "source")
 
@@ -73,5 +74,5 @@ def _is_bag_folder(location: str) -> bool:
     return described and any(any(Path(location).glob(f"*{suffix}*")) for suffix in BY_SUFFIX)
 
 
-def _is_glob(location: str) -> bool:
+def is_glob(location: str) -> bool:
     return any(sign in location for sign in "*?[") and not os.path.lexists(location)

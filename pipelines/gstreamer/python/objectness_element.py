@@ -1,0 +1,219 @@
+"""The `objectness` GStreamer element. docs/gstreamer.md says how to load it.
+
+    gst-launch-1.0 v4l2src ! videoconvert ! objectness publish=tcp://127.0.0.1:5555 ! autovideosink
+
+The folder must be named `python`, and this module must not have the package's name.
+"""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import gi
+import numpy as np
+
+import objectness
+from objectness import Frame, ObjectnessError, Proposals
+from objectness.bus.publisher import Publisher
+from objectness.picture import Picture
+from objectness.pipeline.timeline import Timeline
+from objectness.proposer import DEFAULT_METHOD
+from objectness.raw_pixels import frame_from_buffer
+from objectness.sources.base import DEFAULT_FPS
+
+gi.require_versions({"Gst": "1.0", "GstBase": "1.0", "GstVideo": "1.0"})
+from gi.repository import GLib, GObject, Gst, GstBase, GstVideo  # noqa: E402
+
+Gst.init(None)
+
+# GStreamer's names, and FFmpeg's.
+FORMATS = {
+    "I420": "yuv420p",
+    "NV12": "nv12",
+    "NV21": "nv21",
+    "Y42B": "yuv422p",
+    "Y444": "yuv444p",
+    "YUY2": "yuyv422",
+    "UYVY": "uyvy422",
+    "RGB": "rgb24",
+    "BGR": "bgr24",
+    "RGBA": "rgba",
+    "RGBx": "rgba",
+    "BGRA": "bgra",
+    "BGRx": "bgra",
+    "GRAY8": "gray",
+}
+# As FFmpeg's AVColorSpace. Anything else counts as BT.601.
+MATRICES = {GstVideo.VideoColorMatrix.BT709: 1, GstVideo.VideoColorMatrix.BT2020: 9}
+FULL_RANGE = 2
+CAPS = Gst.Caps.from_string(f"video/x-raw, format={{ {', '.join(FORMATS)} }}")
+
+
+class Objectness(GstBase.BaseTransform):
+    __gstmetadata__ = (
+        "Object proposals",
+        "Filter/Analyzer/Video",
+        "Attaches class-agnostic boxes to each frame as regions of interest, and can publish them",
+        "objectness",
+    )
+    __gsttemplates__ = (
+        Gst.PadTemplate.new("sink", Gst.PadDirection.SINK, Gst.PadPresence.ALWAYS, CAPS),
+        Gst.PadTemplate.new("src", Gst.PadDirection.SRC, Gst.PadPresence.ALWAYS, CAPS),
+    )
+
+    method = GObject.Property(type=str, default=DEFAULT_METHOD, blurb="The method's name")
+    top_k = GObject.Property(type=int, default=20, minimum=1, blurb="Most boxes a frame")
+    options = GObject.Property(type=str, default="{}", blurb="Proposer's other arguments, as a JSON object")
+    temporal = GObject.Property(type=bool, default=True, blurb="With ranked, track boxes and give them ids")
+    publish = GObject.Property(type=str, default="", blurb="An endpoint to publish the boxes on")
+    source = GObject.Property(type=str, default="", blurb="The name on the bus; else the element's")
+    previews = GObject.Property(type=float, default=0, minimum=0, blurb="JPEG previews a second to publish")
+    proxy = GObject.Property(type=bool, default=False, blurb="Connect to a proxy there instead of binding")
+    keys = GObject.Property(type=str, default="", blurb="This end's folder from `objectness keys`")
+    insecure = GObject.Property(type=bool, default=False, blurb="Reach other machines without keys")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._publisher: Publisher | None = None
+
+    def do_start(self) -> bool:
+        with self._reporting():
+            proposer = objectness.Proposer(self.method, self.top_k, **self._options())
+            tracked = self.temporal and proposer.method == "ranked"
+            self._proposer, self._tracker = proposer, objectness.Tracker(proposer) if tracked else None
+            self._name, self._timeline = self.source or self.get_name(), Timeline()
+            self._index = self._epoch = 0
+            self._restarted = self._ended = False
+            self._live: bool | None = None
+            self._publisher = self._new_publisher()
+            return True
+        return False
+
+    def do_stop(self) -> bool:
+        if self._publisher is not None:
+            self._publisher.close()
+            self._publisher = None
+        return True
+
+    def do_change_state(self, transition: Gst.StateChange) -> Gst.StateChangeReturn:
+        # Stopping waits for the streaming thread, which may itself be waiting for a subscriber.
+        if transition == Gst.StateChange.PAUSED_TO_READY and (publisher := self._publisher):
+            publisher.interrupt()
+        return GstBase.BaseTransform.do_change_state(self, transition)
+
+    def do_set_caps(self, incoming: Gst.Caps, outgoing: Gst.Caps) -> bool:
+        self._info = GstVideo.VideoInfo.new_from_caps(incoming)
+        return True
+
+    def do_sink_event(self, event: Gst.Event) -> bool:
+        if event.type == Gst.EventType.SEGMENT:
+            self._restarted = self._index > 0
+        elif event.type == Gst.EventType.EOS and self._publisher and not self._ended:
+            self._ended = True
+            self._publisher.end(self._name)
+            self._publisher.close()
+        return bool(GstBase.BaseTransform.do_sink_event(self, event))
+
+    def do_transform_ip(self, buffer: Gst.Buffer) -> Gst.FlowReturn:
+        with self._reporting():
+            frame = self._analyse(buffer)
+            _attach(buffer, frame.proposals)
+            if self._publisher and not self._ended:
+                self._publisher.send(frame)
+            return Gst.FlowReturn.OK
+        return Gst.FlowReturn.ERROR
+
+    def _analyse(self, buffer: Gst.Buffer) -> Frame:
+        arrival, picture, info = time.time(), self._picture(buffer), self._info
+        if self._live is None:
+            query = Gst.Query.new_latency()
+            self._live = bool(self.sinkpad.peer_query(query) and query.parse_latency()[0])
+        restarted, self._restarted = self._restarted, False
+        timestamp = None if buffer.pts == Gst.CLOCK_TIME_NONE else buffer.pts / Gst.SECOND
+        period = info.fps_d / info.fps_n if info.fps_n else 1 / DEFAULT_FPS
+        seconds = self._timeline.advance(timestamp, period, restarted=restarted)
+        if self._tracker is None:
+            found = self._proposer(picture)
+        else:
+            if restarted:
+                self._tracker.reset()
+            found = self._tracker(picture, seconds)
+        index, self._index, self._epoch = self._index, self._index + 1, self._epoch + restarted
+        return Frame(
+            self._name,
+            index,
+            seconds,
+            picture.width,
+            picture.height,
+            found,
+            timestamp=timestamp,
+            arrival=arrival,
+            live=self._live,
+            epoch=self._epoch,
+            discontinuity=restarted,
+            picture=picture,
+        )
+
+    def _picture(self, buffer: Gst.Buffer) -> Picture:
+        # Upstream is offered no video metadata, so it lays the planes out as the caps imply.
+        info = self._info
+        planes = list(zip(info.offset, info.stride, strict=True))[: info.finfo.n_planes]
+        with buffer.map(Gst.MapFlags.READ) as mapped:
+            frame = frame_from_buffer(
+                np.frombuffer(mapped.data, np.uint8),
+                FORMATS[info.finfo.name],
+                info.width,
+                info.height,
+                planes,
+            )
+        frame.colorspace = MATRICES.get(info.colorimetry.matrix, frame.colorspace)
+        if info.colorimetry.range == GstVideo.VideoColorRange(1):
+            frame.color_range = FULL_RANGE
+        return Picture.of(frame)
+
+    def _options(self) -> dict[str, Any]:
+        with contextlib.suppress(ValueError):
+            options = json.loads(self.options)
+            if isinstance(options, dict) and not options.keys() & {"method", "top_k"}:
+                return options
+        raise ObjectnessError(
+            f"options must be a JSON object without method or top_k, not {self.options!r:.60}"
+        )
+
+    def _new_publisher(self) -> Publisher | None:
+        if not self.publish:
+            return None
+        # Whether the source is live shows only with its first frame.
+        return Publisher(
+            self.publish,
+            sources={self._name: True},
+            previews=self.previews,
+            connect=self.proxy,
+            keys=self.keys or None,
+            insecure=self.insecure,
+        )
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except ObjectnessError as error:
+            failure = GLib.Error.new_literal(Gst.LibraryError.quark(), str(error), Gst.LibraryError.FAILED)
+            self.post_message(Gst.Message.new_error(self, failure, ""))
+
+
+def _attach(buffer: Gst.Buffer, found: Proposals) -> None:
+    corners = np.rint(found.xyxy).astype(int).tolist()
+    ids = range(len(found)) if found.ids is None else found.ids.tolist()
+    for (left, top, right, bottom), score, box_id in zip(corners, found.scores.tolist(), ids, strict=True):
+        region = GstVideo.buffer_add_video_region_of_interest_meta(
+            buffer, "object", left, top, max(right - left, 1), max(bottom - top, 1)
+        )
+        region.id = box_id % (1 << 31)
+        region.add_param(Gst.Structure.new_from_string(f"detection, confidence=(double){score}"))
+
+
+GObject.type_register(Objectness)
+__gstelementfactory__ = ("objectness", Gst.Rank.NONE, Objectness)

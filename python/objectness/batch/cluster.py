@@ -1,0 +1,106 @@
+"""Tasks on a Ray cluster, whose nodes see the same files and have objectness installed."""
+
+import contextlib
+import itertools
+import logging
+import signal
+import socket
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from objectness.batch.task import Outcome, Recipe, Task, run_task
+from objectness.errors import ObjectnessError, require_extra
+from objectness.pipeline.workers import Workers
+from objectness.redaction import redact
+
+require_extra("ray", "ray")
+
+import ray  # noqa: E402
+from ray.exceptions import RayError, RayTaskError  # noqa: E402
+
+RETRIES = 3
+MOST_SUBMITTED = 10_000
+TICK_SECONDS = 0.2
+CONNECT_SECONDS = 5
+
+
+def run_on_ray(recipe: Recipe, tasks: Sequence[Task]) -> Generator[Outcome | None, None, None]:
+    """Yields each outcome, and None while waiting. Ray runs a task again if its worker or node dies."""
+    remote = ray.remote(num_cpus=1, max_retries=RETRIES)(_run_on_worker)
+    shared: Any = ray.put(recipe)
+    waiting, submitted = iter(tasks), dict[Any, Task]()
+    while True:
+        for task in itertools.islice(waiting, MOST_SUBMITTED - len(submitted)):
+            submitted[remote.remote(shared, task)] = task
+        if not submitted:
+            return
+        ready, _ = ray.wait(list(submitted), num_returns=min(len(submitted), 100), timeout=TICK_SECONDS)
+        yield None
+        for reference in ready:
+            yield _outcome(reference, submitted.pop(reference), recipe)
+
+
+def _run_on_worker(recipe: Recipe, task: Task) -> Outcome:
+    if not recipe.folder.is_dir():
+        raise ObjectnessError(f"{socket.gethostname()} has no {recipe.folder}: every node must share it")
+    with contextlib.closing(Workers(1)) as workers:
+        return run_task(recipe, task, workers)
+
+
+def _outcome(reference: Any, task: Task, recipe: Recipe) -> Outcome:
+    try:
+        outcome: Outcome = ray.get(reference)
+    except RayTaskError as error:
+        if isinstance(error.cause, OSError | ObjectnessError):
+            raise error.cause from None
+        why = str(error).strip().splitlines()[-1]
+        raise ObjectnessError(f"a node failed; is the same objectness[ray] on each? {why}") from None
+    except RayError as error:
+        why = f"Ray gave up after {1 + RETRIES} tries ({type(error).__name__})"
+        return Outcome(task, faults=[f"{each.file}: {why}" for each in task.inputs])
+    if outcome.draft and not outcome.draft.exists():
+        raise ObjectnessError(f"a node wrote to a {recipe.folder} of its own: every node must share it")
+    return outcome
+
+
+@contextlib.contextmanager
+def connected(address: str) -> Iterator[None]:
+    """Joins the cluster, unless the program has joined one already."""
+    if ray.is_initialized():
+        yield
+        return
+    if address != "auto":
+        _check_reachable(address)
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise ObjectnessError(
+            f"cannot join Ray at {redact(address)}: {' '.join(str(error).split())}"
+        ) from None
+    try:
+        # Ray puts its own handler there.
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_terminate)
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _check_reachable(address: str) -> None:
+    """Ray would keep trying for minutes."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not (parts.hostname and parts.port):
+            raise ValueError
+        socket.create_connection((parts.hostname, parts.port), CONNECT_SECONDS).close()
+    except ValueError:
+        raise ObjectnessError(
+            f"--ray takes a running cluster's HOST:PORT or auto, not {redact(address)}"
+        ) from None
+    except OSError as error:
+        raise ObjectnessError(
+            f"no Ray cluster answers at {redact(address)}: {error.strerror or error}"
+        ) from None

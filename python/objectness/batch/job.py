@@ -1,0 +1,134 @@
+"""A batch from start to end: what is left to do, where it runs, and what came of it."""
+
+import contextlib
+import functools
+import hashlib
+import itertools
+import os
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from objectness.batch.inputs import Input, find_inputs
+from objectness.batch.local import run_locally
+from objectness.batch.parts import Done, Folder
+from objectness.batch.task import Outcome, Recipe, Task
+from objectness.logs import log
+from objectness.model_files import ModelBytes
+from objectness.pipeline.feed import proposer_for
+from objectness.pipeline.workers import Workers
+from objectness.proposer import Proposer
+from objectness.sinks.output import writing
+
+# Images are grouped into about this many parts: enough to keep a cluster busy, and not a file for each.
+IMAGE_PARTS = 256
+FEWEST_IMAGES_A_PART, MOST_IMAGES_A_PART = 32, 1024
+
+Runner = Callable[[Recipe, Sequence[Task]], Generator[Outcome | None, None, None]]
+
+
+@dataclass
+class Progress:
+    files: int
+    """All that were found, good or bad."""
+    resumed: int
+    """Those that an earlier run did."""
+    faults: list[str] = field(default_factory=list)
+    """One for each bad file."""
+    written: int = 0
+    frames: int = 0
+    share_done: float = 0
+    """Of this run's work, judged by the files' sizes."""
+
+
+def run_batch(
+    locations: Sequence[str],
+    output: str | os.PathLike[str],
+    proposer_options: Mapping[str, Any],
+    *,
+    temporal: bool | None = None,
+    ray_address: str | None = None,
+    overwrite: bool = False,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> Progress:
+    """Does the files that the folder `output` does not hold yet. Bad files are logged and left out."""
+    running: dict[int, Outcome] = {}
+    proposer = proposer_for(proposer_options, alone_and_live=False)
+    with contextlib.ExitStack() as resources:
+        runner = _runner(resources, ray_address, proposer_options.get("threads"), running)
+        inputs, faults = find_inputs(locations)
+        resources.enter_context(writing(os.fspath(output)))
+        folder = resources.enter_context(contextlib.closing(Folder(Path(output))))
+        recipe = Recipe(proposer, temporal, _fingerprint(proposer, temporal), folder.path)
+        if overwrite:
+            folder.clear()
+        left = _left_to_do(inputs, folder.resume(recipe.settings, inputs))
+        tasks = _tasks(left, folder.next_number())
+        progress = Progress(len(inputs) + len(faults), resumed=len(inputs) - len(left), faults=faults)
+        for fault in faults:
+            log.error("%s", fault)
+        total = sum(task.size for task in tasks) or 1
+        with contextlib.closing(runner(recipe, tasks)) as outcomes:
+            for outcome in outcomes:
+                if outcome is not None:
+                    _keep(outcome, folder, progress)
+                    progress.share_done += outcome.task.size / total
+                partly = list(running.values())
+                frames = progress.frames + sum(each.frames for each in partly)
+                share = progress.share_done + sum(each.share_done * each.task.size for each in partly) / total
+                on_progress(replace(progress, frames=frames, share_done=share))
+    return progress
+
+
+def _runner(
+    resources: contextlib.ExitStack, ray_address: str | None, threads: int | None, running: dict[int, Outcome]
+) -> Runner:
+    if ray_address is None:
+        workers = resources.enter_context(contextlib.closing(Workers(threads)))
+        return functools.partial(run_locally, workers=workers, running=running)
+    from objectness.batch import cluster
+
+    resources.enter_context(cluster.connected(ray_address))
+    return cluster.run_on_ray
+
+
+def _keep(outcome: Outcome, folder: Folder, progress: Progress) -> None:
+    if outcome.draft is not None:
+        folder.commit(outcome.draft, outcome.task.number)
+    for message in outcome.warnings:
+        log.warning("%s", message)
+    for fault in outcome.faults:
+        log.error("%s", fault)
+    progress.faults += outcome.faults
+    progress.written += len(outcome.task.inputs) - len(outcome.faults)
+    progress.frames += outcome.frames
+
+
+def _fingerprint(proposer: Proposer, temporal: bool | None) -> str:
+    """Of all that decides the boxes. A model counts by its contents, wherever it lies."""
+    state = {
+        name: hashlib.sha256(value.content).hexdigest() if isinstance(value, ModelBytes) else value
+        for name, value in proposer.__getstate__().items()
+    }
+    return hashlib.sha256(repr((sorted(state.items()), temporal)).encode()).hexdigest()
+
+
+def _left_to_do(inputs: Sequence[Input], done: Sequence[Done]) -> list[Input]:
+    """Where another file has a source's name already, the whole path stands in."""
+    files, names = {each.file for each in done}, {each.source for each in done}
+    left = []
+    for given in inputs:
+        if given.file not in files:
+            left.append(given._replace(source=given.file) if given.source in names else given)
+            names.add(left[-1].source)
+    return left
+
+
+def _tasks(inputs: Sequence[Input], first_number: int) -> list[Task]:
+    """Numbered in the files' order, and sorted so that no long video is left to start last."""
+    images = [each for each in inputs if each.is_image]
+    step = min(max(len(images) // IMAGE_PARTS, FEWEST_IMAGES_A_PART), MOST_IMAGES_A_PART)
+    groups = [[each] for each in inputs if not each.is_image]
+    groups += [images[start : start + step] for start in range(0, len(images), step)]
+    return sorted(map(Task, itertools.count(first_number), groups), key=lambda task: -task.size)

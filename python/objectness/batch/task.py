@@ -1,0 +1,94 @@
+"""The work on one part, which is the same in this process and on Ray."""
+
+import contextlib
+import math
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from objectness.batch.inputs import Input
+from objectness.batch.parts import Done, Draft, Manifest
+from objectness.errors import ObjectnessError
+from objectness.frame import Frame
+from objectness.pipeline.feed import Feed
+from objectness.pipeline.workers import Workers
+from objectness.proposer import Proposer
+from objectness.sources import open_source, read_picture
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What all tasks share."""
+
+    proposer: Proposer
+    temporal: bool | None
+    settings: str
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Task:
+    """One whole video, since the temporal stage needs its frames in order, or several images."""
+
+    number: int
+    inputs: list[Input]
+
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.inputs)
+
+
+@dataclass
+class Outcome:
+    task: Task
+    draft: Path | None = None
+    frames: int = 0
+    share_done: float = 0
+    faults: list[str] = field(default_factory=list)
+    """One for each file that has no rows."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def run_task(
+    recipe: Recipe, task: Task, workers: Workers, on_frame: Callable[[Outcome], None] = lambda outcome: None
+) -> Outcome:
+    """Writes a draft, unless every file is bad. Running it twice does no harm: only one draft is kept."""
+    outcome, done = Outcome(task), []
+    with contextlib.closing(Draft(recipe.folder)) as draft:
+        for given in task.inputs:
+            frames = (_image if given.is_image else _video)(recipe, given, workers, outcome)
+            try:
+                with contextlib.closing(frames):
+                    for frame in frames:
+                        frame.file = given.file
+                        draft.write(frame)
+                        outcome.frames += 1
+                        on_frame(outcome)
+                done.append(Done.of(given))
+            except ObjectnessError as error:
+                outcome.faults.append(
+                    str(error) if given.path.name in str(error) else f"{given.file}: {error}"
+                )
+        if done:
+            draft.finish(Manifest(recipe.settings, done))
+            outcome.draft = draft.path
+    if not done:
+        draft.path.unlink()
+        outcome.frames = 0
+    return outcome
+
+
+def _image(recipe: Recipe, given: Input, workers: Workers, outcome: Outcome) -> Generator[Frame, None, None]:
+    picture = read_picture(given.path)
+    outcome.share_done += 1 / len(outcome.task.inputs)
+    yield Frame(given.source, 0, 0.0, picture.width, picture.height, recipe.proposer(picture))
+
+
+def _video(recipe: Recipe, given: Input, workers: Workers, outcome: Outcome) -> Generator[Frame, None, None]:
+    feed = Feed(open_source(given.path), given.source, recipe.proposer, workers, temporal=recipe.temporal)
+    with contextlib.closing(feed.frames()) as frames:
+        for frame in frames:
+            outcome.share_done = min(1, frame.index / (feed.source.length or math.inf))
+            yield frame
+    if feed.stats.damaged:
+        outcome.warnings.append(f"{given.file}: {feed.stats.damaged} frames are lost to damage")

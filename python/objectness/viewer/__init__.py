@@ -1,0 +1,1 @@
+"""A web page that shows what is on the bus."""
