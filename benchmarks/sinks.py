@@ -46,15 +46,12 @@ def main():
             for _ in range(given.rounds):
                 for suffix, rounds in results.items():
                     rounds.append(timed(video, given.method, suffix and Path(folder, f"out{suffix}")))
-        print(
-            f"{Path(video).name}, {given.method}\n{'output':10}{'frames/s':>9}{'slower':>9}{'in the sink':>14}"
-        )
+        print(f"{Path(video).name}, {given.method}\noutput     frames/s   slower   in the sink")
         alone = min(results[None])[1]
         for suffix, rounds in results.items():
             frames, seconds, in_sink = min(rounds)
-            print(
-                f"{suffix or 'none':10}{frames / seconds:9.0f}{seconds / alone - 1:9.1%}{1e6 * in_sink / frames:11.0f} µs"
-            )
+            rate, slower, each = frames / seconds, seconds / alone - 1, 1e6 * in_sink / frames
+            print(f"{suffix or 'none':10}{rate:9.0f}{slower:9.1%}{each:11.0f} µs")
 
 
 if __name__ == "__main__":
