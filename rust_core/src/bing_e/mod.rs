@@ -99,7 +99,7 @@ struct Batch {
 /// BING's windows, a few batches at a time.
 struct Windows {
     search: Search,
-    /// The search runs beside the segmenter, which has the frame's clock.
+    /// The search runs beside the merging, which has the frame's clock.
     clock: StageClock,
     batches: Vec<Batch>,
 }
@@ -142,10 +142,13 @@ impl Method for BingE {
         self.windows.search.start(image);
         self.ranking.restart(self.nms);
         threads.install(|| {
-            let ((), mut last) = threads.join(
-                || self.segmenter.run(image, &self.segmenting, context),
-                || self.windows.fill(level, image, count),
-            );
+            let Segmenter { superpixels, segments } = &mut self.segmenter;
+            superpixels.run(image, &self.segmenting, context);
+            let merge = || {
+                segments.merge(level, superpixels, &self.segmenting);
+                context.clock.lap("merging");
+            };
+            let ((), mut last) = threads.join(merge, || self.windows.fill(level, image, count));
             self.segment_boxes.set(self.segmenter.segments.regions());
             let thresholds = std::array::from_fn(|at| self.thresholds[at % self.thresholds.len()]);
             loop {
