@@ -182,7 +182,14 @@ impl BingE {
                 if !self.ranking.offer_above(simd, window.chance, out) {
                     return false;
                 }
-                self.ranking.add(window.chance, refined, self.thresholds.len(), out);
+                self.ranking.add(
+                    simd,
+                    &self.segment_boxes,
+                    window.chance,
+                    refined,
+                    self.thresholds.len(),
+                    out,
+                );
             }
         }
         !last || self.ranking.offer_above(simd, 0.0, out)

@@ -60,6 +60,7 @@ impl Refined {
 struct Group {
     hull: Sides,
     sides: [[i16; GROUP]; 4],
+    areas: [i32; GROUP],
 }
 
 /// The boxes of a picture's segments.
@@ -113,13 +114,37 @@ impl SegmentBoxes {
         self.groups.clear();
         self.groups.extend(regions.chunks(GROUP).map(|regions| {
             // The filler lies inside every box and changes no hull.
-            let mut group = Group { hull: Sides::of(regions[0].bounds), sides: [[i16::MAX; GROUP]; 4] };
+            let mut group = Group {
+                hull: Sides::of(regions[0].bounds),
+                sides: [[i16::MAX; GROUP]; 4],
+                areas: [0; GROUP],
+            };
             for (at, sides) in regions.iter().map(|region| Sides::of(region.bounds)).enumerate() {
+                group.areas[at] = regions[at].area as i32;
                 group.hull = group.hull.hull(sides);
                 group.sides.iter_mut().zip(sides.0).for_each(|(values, side)| values[at] = side as i16);
             }
             group
         }));
+    }
+
+    /// The share of a box that is covered by segments that lie wholly inside it.
+    #[inline(always)]
+    pub fn fill<S: Simd>(&self, simd: S, window: Sides) -> f32 {
+        let zero = S::i32s::splat(simd, 0);
+        let mut covered = zero;
+        for group in &self.groups {
+            for at in (0..GROUP).step_by(S::i16s::LEN) {
+                let mut inside = S::mask16s::splat(simd, true);
+                for (values, &side) in group.sides.iter().zip(&window.0) {
+                    inside &= load::<S, S::i16s>(simd, values, at).simd_ge(side as i16);
+                }
+                let (low, high) = inside.widen();
+                covered += low.select(load(simd, &group.areas, at), zero);
+                covered += high.select(load(simd, &group.areas, at + S::i32s::LEN), zero);
+            }
+        }
+        covered.reduce_sum() as f32 / window.area() as f32
     }
 
     /// The window aligned, and then expanded at each threshold.
@@ -276,9 +301,12 @@ mod tests {
         #[test]
         fn matches_the_naive_steps(segments in prop::collection::vec(rects(40), 0..150), window in rects(90)) {
             let mut boxes = SegmentBoxes::default();
-            boxes.set(&segments.iter().map(|&bounds| Region { bounds, ..Region::EMPTY }).collect::<Vec<_>>());
+            boxes.set(&segments.iter().map(|&bounds| Region { bounds, area: bounds.width(), ..Region::EMPTY }).collect::<Vec<_>>());
             let thresholds = std::array::from_fn(|at| (at + 1) as f32 / 8.0);
+            let inside = segments.iter().filter(|segment| segment.hull(window) == window);
+            let fill = inside.map(|segment| segment.width()).sum::<f32>() / window.area();
             for level in Level::available() {
+                prop_assert_eq!(dispatch!(level, simd => boxes.fill(simd, Sides::of(window))), fill);
                 let refined = dispatch!(level, simd => boxes.refine(simd, Sides::of(window), &thresholds, &mut Straddlers::default()));
                 prop_assert_eq!(std::array::from_fn(|at| refined.at(at).rect()), thresholds.map(|threshold| naive(&segments, window, threshold)));
             }

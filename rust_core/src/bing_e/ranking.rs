@@ -1,19 +1,24 @@
 //! The order of the refined boxes, and their suppression.
 //!
 //! The paper multiplies each box's rank by a random number, which spreads the near copies that one window
-//! gives. Here a box's priority is its window's chance, lowered for each later threshold and for its overlap
-//! with the boxes already taken. That spreads them better, and is the same on every run.
+//! gives. Here a box's priority is its window's chance, lowered for each later threshold, for the room that
+//! whole segments leave in it, and for its overlap with the boxes already taken. That finds more objects, and
+//! is the same on every run.
 
 use fearless_simd::Simd;
 
-use super::mtse::Refined;
+use super::mtse::{Refined, SegmentBoxes};
 use crate::boxes::Rect;
 use crate::chance_queue::Queue;
 use crate::selection::Selection;
 use crate::suppression::Kept;
 
-/// Both were chosen for recall on VOC2007 train. At IoU 0.8 a box keeps a sixth of its priority.
+// These four were chosen for recall on VOC2007 train.
 const LATER_THRESHOLD: f32 = 0.96;
+/// The share of its priority that a box keeps with no whole segment inside; it keeps all once they fill 78%.
+const EMPTY_BOX: f32 = 0.15;
+const FILL_GAIN: f32 = 1.4;
+/// At IoU 0.8 a box keeps a sixth.
 const OVERLAP_PENALTY: f32 = 18.0;
 
 /// The table of recent boxes forgets some, which suppression then drops all the same.
@@ -52,7 +57,15 @@ impl Ranking {
 
     /// Takes the next window's boxes, one for each threshold.
     #[inline(always)]
-    pub fn add(&mut self, chance: f32, refined: &Refined, thresholds: usize, out: &Selection) {
+    pub fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        segments: &SegmentBoxes,
+        chance: f32,
+        refined: &Refined,
+        thresholds: usize,
+        out: &Selection,
+    ) {
         self.chances.push(chance);
         self.queue.make_room(self.candidates.len() + thresholds);
         let mut priority = chance;
@@ -60,6 +73,8 @@ impl Ranking {
             let key = sides.0.iter().fold(0, |key, &side| key << 16 | u64::from(side as u16));
             let place = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SEEN_BITS);
             if std::mem::replace(&mut self.seen[place as usize], key) != key && out.admits(sides.rect()) {
+                let fill = segments.fill(simd, sides);
+                let priority = priority * (EMPTY_BOX + FILL_GAIN * fill * fill).min(1.0);
                 self.queue.push(self.candidates.len(), priority);
                 self.candidates.push(Candidate { rect: sides.rect(), priority, overlap: 0.0, compared: 0 });
             }
