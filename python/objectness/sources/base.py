@@ -30,6 +30,8 @@ class SourceOptions:
     """The frame rate of images, and of video without timestamps."""
     stall_timeout: float = 3.0
     """Seconds of silence after which a network stream is given up and opened again."""
+    decoder_threads: int = 0
+    """0 lets FFmpeg choose. One is cheapest where every core has a file of its own."""
     keys: Path | None = None
     insecure: bool = False
 

@@ -141,6 +141,7 @@ class Video(Source):
         if codec.width * codec.height > MAX_PIXELS:
             size = f"{codec.width}x{codec.height}"
             raise Unavailable(f"{self.label} is {size}, over the limit of {MAX_PIXELS:,} pixels")
+        codec.thread_count = self._options.decoder_threads
         rate = float(self._options.fps or stream.guessed_rate or DEFAULT_FPS)
         self.period = 1 / (rate if 0 < rate < math.inf else DEFAULT_FPS)
         self.length = stream.frames or None
