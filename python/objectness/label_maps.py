@@ -16,6 +16,7 @@ MAX_SIDE = 4096
 
 def superpixels(
     image: Image,
+    /,
     *,
     merge: bool = False,
     size: int | None = None,

@@ -117,12 +117,10 @@ mod tests {
             let mut lab = Default::default();
             convert(level, &image, &mut lab);
             let values = lab.each_ref().map(Plane::to_vec);
-            for at in 0..256 * image.height() {
-                let wanted = exact(colour(at % 256, at / 256));
-                assert!(
-                    (0..3).all(|channel| (f64::from(values[channel][at]) - wanted[channel]).abs() <= 2.0),
-                    "{wanted:?}"
-                );
+            for (channel, values) in values.iter().enumerate() {
+                let error =
+                    |(at, &value)| (f64::from(value) - exact(colour(at % 256, at / 256))[channel]).abs();
+                assert!(values.iter().enumerate().map(error).all(|error| error <= 2.0));
             }
             assert!(*first.get_or_insert(values.clone()) == values);
         }

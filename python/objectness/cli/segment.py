@@ -55,6 +55,7 @@ def segment(
 def _superpixel_pictures(rgb: "Rgb", options: dict[str, Any]) -> dict[str, "Rgb"]:
     from objectness.label_maps import draw_labels, superpixels
 
+    options = {**options, "size": None}  # The maps must fit `rgb`.
     return {
         "superpixels": draw_labels(rgb, superpixels(rgb, **{**options, "merge": False}), outline=False),
         "segments": draw_labels(rgb, superpixels(rgb, **{**options, "merge": True})),

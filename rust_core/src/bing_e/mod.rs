@@ -2,27 +2,27 @@
 
 mod mtse;
 mod ranking;
+mod refiner;
 
 use std::sync::Arc;
 
-use fearless_simd::Simd;
 use serde::Deserialize;
 
-use self::mtse::{MAX_THRESHOLDS, Refined, SegmentBoxes, Sides, Straddlers};
+use self::mtse::{MAX_THRESHOLDS, SegmentBoxes};
 use self::ranking::Ranking;
-use crate::bing::{self, Search};
+use self::refiner::{Batch, Refiner};
+use crate::bing;
 use crate::engine::{Context, Factory, Method};
 use crate::error::{Result, require};
 use crate::image::Rgb;
 use crate::model_file::ModelBytes;
 use crate::selection::Selection;
-use crate::simd::{Level, dispatch};
-use crate::stages::StageClock;
+use crate::simd::dispatch;
 use crate::superpixels::{self, Segmenter};
 use crate::threads::Threads;
 
-/// Windows that are refined together, by one thread.
-const BATCH: usize = 32;
+/// The most windows that are refined before their boxes are ranked.
+const BATCH: usize = 128;
 /// A smaller frame is done before a second thread has woken.
 const FEWEST_PIXELS_TO_SHARE: usize = 60_000;
 
@@ -82,50 +82,30 @@ pub fn factory(model: ModelBytes, options: Options) -> Result<Factory> {
     require(shares, format_args!("thresholds must be 1 to {MAX_THRESHOLDS} numbers above 0 and up to 1"))?;
     require((0.0..=1.0).contains(&nms), "nms must be 0 to 1")?;
     Ok(Box::new(move || {
-        let (segmenter, segment_boxes, ranking, clock, batches) = Default::default();
-        let (windows, thresholds) =
-            (Windows { search: Search::new(model.clone()), clock, batches }, thresholds.clone());
-        Box::new(BingE { segmenting, thresholds, nms, windows, segmenter, segment_boxes, ranking })
+        let (segmenter, segment_boxes, ranking, batches) = Default::default();
+        let refiner = Refiner::new(model.clone(), &thresholds);
+        Box::new(BingE {
+            segmenting,
+            thresholds: thresholds.len(),
+            nms,
+            segmenter,
+            segment_boxes,
+            refiner,
+            batches,
+            ranking,
+        })
     }))
-}
-
-#[derive(Default)]
-struct Batch {
-    windows: Vec<bing::Window>,
-    refined: Vec<Refined>,
-    straddlers: Straddlers,
-}
-
-/// BING's windows, a few batches at a time.
-struct Windows {
-    search: Search,
-    /// The search runs beside the merging, which has the frame's clock.
-    clock: StageClock,
-    batches: Vec<Batch>,
-}
-
-impl Windows {
-    /// Fills the first `count` batches with the next windows, and returns whether the search ran out.
-    fn fill(&mut self, level: Level, image: &Rgb, count: usize) -> bool {
-        self.batches.resize_with(self.batches.len().max(count), Batch::default);
-        self.batches[..count].iter_mut().for_each(|batch| batch.windows.clear());
-        let mut found = 0;
-        self.search.resume(level, image, &mut self.clock, |window| {
-            self.batches[found / BATCH].windows.push(window);
-            found += 1;
-            found < count * BATCH
-        });
-        found < count * BATCH
-    }
 }
 
 struct BingE {
     segmenting: superpixels::Options,
-    thresholds: Vec<f32>,
+    thresholds: usize,
     nms: f32,
-    windows: Windows,
     segmenter: Segmenter,
     segment_boxes: SegmentBoxes,
+    refiner: Refiner,
+    /// One is ranked while the other is filled.
+    batches: [Batch; 2],
     ranking: Ranking,
 }
 
@@ -134,64 +114,66 @@ impl Method for BingE {
         let alone = Threads::one();
         let threads =
             if image.width() * image.height() < FEWEST_PIXELS_TO_SHARE { &alone } else { context.threads };
-        let (level, context) =
-            (context.level, &mut Context { level: context.level, threads, clock: context.clock });
-        // It takes at least about a window to give a box; after those, windows come an eighth more at a time.
-        let mut count = out.top_k().div_ceil(BATCH);
-        let mut taken = count;
-        self.windows.search.start(image);
-        self.ranking.restart(self.nms);
+        let context = &mut Context { level: context.level, threads, clock: context.clock };
         threads.install(|| {
-            let Segmenter { superpixels, segments } = &mut self.segmenter;
-            superpixels.run(image, &self.segmenting, context);
-            let merge = || {
-                segments.merge(level, superpixels, &self.segmenting);
-                context.clock.lap("merging");
-            };
-            let ((), mut last) = threads.join(merge, || self.windows.fill(level, image, count));
-            self.segment_boxes.set(self.segmenter.segments.regions());
-            let thresholds = std::array::from_fn(|at| self.thresholds[at % self.thresholds.len()]);
-            loop {
-                context.clock.lap("BING");
-                threads.for_each(&mut self.windows.batches[..count], |_, Batch { windows, refined, straddlers }| {
-                    refined.clear();
-                    dispatch!(level, simd => for window in &*windows {
-                        refined.push(self.segment_boxes.refine(simd, Sides::of(window.rect), &thresholds, straddlers));
-                    });
-                });
-                context.clock.lap("MTSE");
-                let more = dispatch!(level, simd => self.rank(simd, count, last, out));
-                context.clock.lap("suppression");
-                if last || !more {
-                    return;
-                }
-                count = taken.div_ceil(8);
-                taken += count;
-                last = self.windows.fill(level, image, count);
-            }
+            // It takes at least about a window to give a box.
+            self.segment(image, context, out.top_k());
+            self.refine_and_rank(image, context, out);
         });
     }
 }
 
 impl BingE {
-    /// Ranks the boxes of the first `count` batches, and returns whether more are wanted.
-    #[inline(always)]
-    fn rank<S: Simd>(&mut self, simd: S, count: usize, last: bool, out: &mut Selection) -> bool {
-        for batch in &self.windows.batches[..count] {
-            for (window, refined) in batch.windows.iter().zip(&batch.refined) {
-                if !self.ranking.offer_above(simd, window.chance, out) {
-                    return false;
+    /// Finds the first `windows` meanwhile.
+    fn segment(&mut self, image: &Rgb, context: &mut Context, windows: usize) {
+        let (level, threads, Segmenter { superpixels, segments }) =
+            (context.level, context.threads, &mut self.segmenter);
+        superpixels.run(image, &self.segmenting, context);
+        let merge = || {
+            segments.merge(level, superpixels, &self.segmenting);
+            self.segment_boxes.set(segments.regions());
+            context.clock.lap("merging");
+        };
+        self.refiner.start(image);
+        threads.join(merge, || self.refiner.find_windows(level, image, windows));
+        context.clock.lap("BING");
+    }
+
+    fn refine_and_rank(&mut self, image: &Rgb, context: &mut Context, out: &mut Selection) {
+        let (level, threads, clock) = (context.level, context.threads, &mut *context.clock);
+        let (refiner, segments, length) =
+            (&mut self.refiner, &self.segment_boxes, out.top_k().clamp(BATCH / 4, BATCH));
+        let [current, next] = &mut self.batches;
+        self.ranking.restart(self.nms);
+        current.clear();
+        loop {
+            let mut more = true;
+            let mut rank = || {
+                more = dispatch!(level, simd => self.ranking.add_all(simd, current, self.thresholds, segments, out));
+            };
+            if threads.count() > 1 && !current.is_empty() {
+                threads.join(rank, || refiner.refine(level, image, segments, length, next));
+                clock.lap("suppression");
+            } else {
+                if !current.is_empty() {
+                    rank();
+                    clock.lap("suppression");
                 }
-                self.ranking.add(
-                    simd,
-                    &self.segment_boxes,
-                    window.chance,
-                    refined,
-                    self.thresholds.len(),
-                    out,
-                );
+                if more {
+                    refiner.find_windows(level, image, length);
+                    clock.lap("BING");
+                    refiner.refine(level, image, segments, length, next);
+                    clock.lap("MTSE");
+                }
             }
+            if !more {
+                return;
+            }
+            if next.is_empty() {
+                dispatch!(level, simd => self.ranking.offer_above(simd, 0.0, out));
+                return clock.lap("suppression");
+            }
+            std::mem::swap(current, next);
         }
-        !last || self.ranking.offer_above(simd, 0.0, out)
     }
 }

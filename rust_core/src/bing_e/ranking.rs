@@ -8,6 +8,7 @@
 use fearless_simd::Simd;
 
 use super::mtse::{Refined, SegmentBoxes};
+use super::refiner::Batch;
 use crate::boxes::Rect;
 use crate::chance_queue::Queue;
 use crate::selection::Selection;
@@ -55,9 +56,28 @@ impl Ranking {
         self.chances.clear();
     }
 
+    /// Offers what is settled as each window arrives, and returns whether more boxes are wanted.
+    #[inline(always)]
+    pub fn add_all<S: Simd>(
+        &mut self,
+        simd: S,
+        batch: &Batch,
+        thresholds: usize,
+        segments: &SegmentBoxes,
+        out: &mut Selection,
+    ) -> bool {
+        for (chance, refined) in batch {
+            if !self.offer_above(simd, *chance, out) {
+                return false;
+            }
+            self.add(simd, segments, *chance, refined, thresholds, out);
+        }
+        true
+    }
+
     /// Takes the next window's boxes, one for each threshold.
     #[inline(always)]
-    pub fn add<S: Simd>(
+    fn add<S: Simd>(
         &mut self,
         simd: S,
         segments: &SegmentBoxes,
