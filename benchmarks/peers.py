@@ -59,7 +59,7 @@ def opencv_bing(model, images):
 
 
 def fast_slic(rounds, image):
-    """Without its clean-up of stray pixels, which ours does not do either."""
+    """With no least size for a piece, as ours has none."""
     from fast_slic.avx2 import SlicAvx2
 
     count = image.shape[0] * image.shape[1] // 16
