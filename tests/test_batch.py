@@ -1,4 +1,5 @@
 import os
+import resource
 import shutil
 import signal
 import tempfile
@@ -140,6 +141,15 @@ def test_a_stopped_batch_resumes(long_clips, tmp_path, stop):
     assert run_batch([str(folder)], tmp_path, {}).resumed == kept
     assert parts(tmp_path) == expected
     assert not list(tmp_path.glob(".draft*"))
+
+
+def test_a_full_disk_stops_the_batch_and_leaves_no_part(media, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    result = run("batch", media / "clip.mp4", "--output", tmp_path / "out", preexec_fn=limit)
+    assert (result.returncode, "cannot write" in result.stderr.splitlines()[-1]) == (1, True)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == [".lock"]
 
 
 def test_what_cannot_work_is_refused(media, tmp_path):

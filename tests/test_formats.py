@@ -1,5 +1,6 @@
 """Each file format, read back by the tool that it is for."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -170,9 +171,14 @@ def test_listen_writes_the_same_bytes_as_stream(short_clip, tmp_path, endpoint):
         assert (tmp_path / f"heard{suffix}").read_bytes() == (tmp_path / f"sent{suffix}").read_bytes()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_every_format_readable(short_clip, tmp_path, stop):
-    with started("stream", short_clip, "--loop", *outputs(tmp_path, "out")) as process:
+@pytest.mark.parametrize(("command", "stop"), [("stream", signal.SIGINT), ("listen", signal.SIGTERM)])
+def test_an_interrupted_run_leaves_every_format_readable(short_clip, tmp_path, endpoint, command, stop):
+    arguments = [short_clip, "--loop"] if command == "stream" else [endpoint]
+    publisher = started("stream", short_clip, "--loop", "--publish", endpoint)
+    with (
+        started(command, *arguments, *outputs(tmp_path, "out")) as process,
+        publisher if command == "listen" else contextlib.nullcontext(),
+    ):
         wait_until(lambda: (tmp_path / "out.txt").exists() and (tmp_path / "out.mcap").exists())
         wait_until(lambda: (tmp_path / "out.jsonl").read_bytes().count(b"\n") > 10)
         process.send_signal(stop)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import PATIENCE
+from support import PATIENCE, numbered_picture
 
 import objectness
 
@@ -102,6 +102,17 @@ def test_each_layout_and_colour_matrix_gives_the_same_picture(launch, endpoint):
                 frame = next(frame for frame in subscriber if frame.preview)
             assert (frame.source, frame.live, frame.width, frame.height) == (f"n{number}", True, 162, 122)
             assert np.abs(frame.to_ndarray().astype(int) - (0xC8, 0x64, 0x28)).max() <= 5, layout
+
+
+def test_rows_are_read_at_the_stride_that_a_buffer_states(launch, endpoint, tmp_path):
+    picture = numbered_picture(3)
+    (tmp_path / "padded").write_bytes(np.pad(picture, ((0, 0), (0, 40), (0, 0))).tobytes())
+    pipeline = f"""filesrc location={tmp_path}/padded
+        ! rawvideoparse format=rgb width=160 height=120 plane-strides=<600> plane-offsets=<0> frame-size=72000
+        ! objectness temporal=false publish={endpoint} ! fakesink"""
+    with launch(pipeline):
+        (frame,) = objectness.Subscriber(endpoint, timeout=PATIENCE)
+    np.testing.assert_array_equal(frame.proposals.xyxy, objectness.Proposer(top_k=20)(picture).xyxy)
 
 
 def test_ctrl_c_ends_the_wait_for_a_subscriber(launch, endpoint):

@@ -159,6 +159,12 @@ def test_detections_carry_the_header_of_their_image(tmp_path):
     ]
 
 
+def test_a_bags_own_file_is_never_overwritten(tmp_path):
+    bag = write_bag(tmp_path / "drive", {"/image": [raw(0)]}, StoragePlugin.MCAP)
+    with pytest.raises(ObjectnessError, match="is an input too"):
+        Output(next(bag.glob("*.mcap")), overwrite=True, inputs=[str(bag)])
+
+
 def test_raw_encodings_give_the_same_picture(tmp_path):
     rgb = numbered_picture(9)
     yuv = av.VideoFrame.from_ndarray(rgb, "rgb24")

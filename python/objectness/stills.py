@@ -49,5 +49,5 @@ def encode_picture(rgb: NDArray[np.uint8], kind: Literal["jpeg", "png"]) -> byte
 def resized(rgb: NDArray[np.uint8], width: int, height: int) -> NDArray[np.uint8]:
     import av
 
-    scaled = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(width, height)
+    scaled = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(width, height, threads=1)
     return np.ascontiguousarray(scaled.to_ndarray(), np.uint8)

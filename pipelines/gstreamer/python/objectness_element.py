@@ -107,6 +107,10 @@ class Objectness(GstBase.BaseTransform):
         self._info = GstVideo.VideoInfo.new_from_caps(incoming)
         return True
 
+    def do_propose_allocation(self, decided: Gst.Query | None, query: Gst.Query) -> bool:
+        # Passing the query on would let upstream leave cropping to the sink.
+        return True
+
     def do_sink_event(self, event: Gst.Event) -> bool:
         if event.type == Gst.EventType.SEGMENT:
             self._restarted = self._index > 0
@@ -157,9 +161,9 @@ class Objectness(GstBase.BaseTransform):
         )
 
     def _picture(self, buffer: Gst.Buffer) -> Picture:
-        # Upstream is offered no video metadata, so it lays the planes out as the caps imply.
         info = self._info
-        planes = list(zip(info.offset, info.stride, strict=True))[: info.finfo.n_planes]
+        layout = GstVideo.buffer_get_video_meta(buffer) or info
+        planes = list(zip(layout.offset, layout.stride, strict=True))[: info.finfo.n_planes]
         with buffer.map(Gst.MapFlags.READ) as mapped:
             frame = frame_from_buffer(
                 np.frombuffer(mapped.data, np.uint8),
@@ -169,7 +173,7 @@ class Objectness(GstBase.BaseTransform):
                 planes,
             )
         frame.colorspace = MATRICES.get(info.colorimetry.matrix, frame.colorspace)
-        if info.colorimetry.range == GstVideo.VideoColorRange(1):
+        if info.colorimetry.range.value_nick == "0-255":
             frame.color_range = FULL_RANGE
         return Picture.of(frame)
 

@@ -12,7 +12,6 @@ from urllib.parse import urlsplit
 
 from objectness.batch.task import Outcome, Recipe, Task, run_task
 from objectness.errors import ObjectnessError, require_extra
-from objectness.pipeline.workers import Workers
 from objectness.redaction import redact
 
 require_extra("ray", "ray")
@@ -45,8 +44,7 @@ def run_on_ray(recipe: Recipe, tasks: Sequence[Task]) -> Generator[Outcome | Non
 def _run_on_worker(recipe: Recipe, task: Task) -> Outcome:
     if not recipe.folder.is_dir():
         raise ObjectnessError(f"{socket.gethostname()} has no {recipe.folder}: every node must share it")
-    with contextlib.closing(Workers(1)) as workers:
-        return run_task(recipe, task, workers)
+    return run_task(recipe, task)
 
 
 def _outcome(reference: Any, task: Task, recipe: Recipe) -> Outcome:

@@ -15,7 +15,8 @@ from objectness.sources import is_glob
 from objectness.sources.images import IMAGE_SUFFIXES, natural_order, printable
 
 VIDEO_SUFFIX = re.compile(
-    r"\.(h?26[45]|3gp|asf|avi|flv|gif|hevc|m2ts|m4v|mjpe?g|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts|vob|webm|wmv|y4m)"
+    r"\.(h?26[45]|3g[p2]|asf|avi|dav|dv|flv|gif|hevc|ivf|m2ts|m[24]v|mjpe?g|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts"
+    r"|vob|webm|wmv|y4m)"
 )
 LIST_SUFFIXES = {".txt", ".lst", ".list"}
 MAX_LIST_BYTES = 1 << 30

@@ -55,16 +55,23 @@ def run_batch(
     """Does the files that the folder `output` does not hold yet. Bad files are logged and left out."""
     running: dict[int, Outcome] = {}
     proposer = proposer_for(proposer_options, alone_and_live=False)
+    cores = Workers(proposer_options.get("threads")).count if ray_address is None else 1
+    runner: Runner = functools.partial(run_locally, cores=cores, running=running)
     with contextlib.ExitStack() as resources:
-        runner = _runner(resources, ray_address, proposer_options.get("threads"), running)
+        if ray_address is not None:
+            from objectness.batch import cluster
+
+            resources.enter_context(cluster.connected(ray_address))
+            runner = cluster.run_on_ray
         inputs, faults = find_inputs(locations)
         resources.enter_context(writing(os.fspath(output)))
         folder = resources.enter_context(contextlib.closing(Folder(Path(output))))
-        recipe = Recipe(proposer, temporal, _fingerprint(proposer, temporal), folder.path)
+        settings = _fingerprint(proposer, temporal)
         if overwrite:
             folder.clear()
-        left = _left_to_do(inputs, folder.resume(recipe.settings, inputs))
-        tasks = _tasks(left, folder.next_number())
+        left = _left_to_do(inputs, folder.resume(settings, inputs))
+        tasks = _tasks(left, folder.next_number(), cores)
+        recipe = Recipe(proposer, temporal, settings, folder.path)
         progress = Progress(len(inputs) + len(faults), resumed=len(inputs) - len(left), faults=faults)
         for fault in faults:
             log.error("%s", fault)
@@ -79,18 +86,6 @@ def run_batch(
                 share = progress.share_done + sum(each.share_done * each.task.size for each in partly) / total
                 on_progress(replace(progress, frames=frames, share_done=share))
     return progress
-
-
-def _runner(
-    resources: contextlib.ExitStack, ray_address: str | None, threads: int | None, running: dict[int, Outcome]
-) -> Runner:
-    if ray_address is None:
-        workers = resources.enter_context(contextlib.closing(Workers(threads)))
-        return functools.partial(run_locally, workers=workers, running=running)
-    from objectness.batch import cluster
-
-    resources.enter_context(cluster.connected(ray_address))
-    return cluster.run_on_ray
 
 
 def _keep(outcome: Outcome, folder: Folder, progress: Progress) -> None:
@@ -125,10 +120,15 @@ def _left_to_do(inputs: Sequence[Input], done: Sequence[Done]) -> list[Input]:
     return left
 
 
-def _tasks(inputs: Sequence[Input], first_number: int) -> list[Task]:
-    """Numbered in the files' order, and sorted so that no long video is left to start last."""
+def _tasks(inputs: Sequence[Input], first_number: int, cores: int) -> list[Task]:
+    """Numbered in the files' order, and sorted so that no long video is left to start last.
+
+    One that is a large share of all the work gets that share of the cores.
+    """
     images = [each for each in inputs if each.is_image]
     step = min(max(len(images) // IMAGE_PARTS, FEWEST_IMAGES_A_PART), MOST_IMAGES_A_PART)
     groups = [[each] for each in inputs if not each.is_image]
     groups += [images[start : start + step] for start in range(0, len(images), step)]
-    return sorted(map(Task, itertools.count(first_number), groups), key=lambda task: -task.size)
+    tasks = sorted(map(Task, itertools.count(first_number), groups), key=lambda task: -task.size)
+    total = sum(task.size for task in tasks) or 1
+    return [replace(task, cores=max(1, round(cores * task.size / total))) for task in tasks]

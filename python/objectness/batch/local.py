@@ -7,18 +7,14 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 from objectness.batch.task import Outcome, Recipe, Task, run_task
-from objectness.pipeline.workers import Workers
 
 TICK_SECONDS = 0.2
 
 
 def run_locally(
-    recipe: Recipe, tasks: Sequence[Task], workers: Workers, running: dict[int, Outcome]
+    recipe: Recipe, tasks: Sequence[Task], cores: int, running: dict[int, Outcome]
 ) -> Generator[Outcome | None, None, None]:
-    """Yields each outcome, and None while waiting. `running` is kept up to date with unfinished ones.
-
-    The videos share the workers, so the last one left still uses every core.
-    """
+    """Yields each outcome, and None while waiting. `running` is kept up to date with unfinished ones."""
     stop, finished = threading.Event(), queue.SimpleQueue[Future[Outcome]]()
 
     def on_frame(outcome: Outcome) -> None:
@@ -26,10 +22,10 @@ def run_locally(
             raise CancelledError
         running[outcome.task.number] = outcome
 
-    lanes = ThreadPoolExecutor(workers.count, "objectness-batch")
+    lanes = ThreadPoolExecutor(cores, "objectness-batch")
     try:
         for task in tasks:
-            lanes.submit(run_task, recipe, task, workers, on_frame).add_done_callback(finished.put)
+            lanes.submit(run_task, recipe, task, on_frame).add_done_callback(finished.put)
         left = len(tasks)
         while left:
             outcome = None

@@ -1,10 +1,13 @@
 """The work on one part, which is the same in this process and on Ray."""
 
 import contextlib
+import copy
 import math
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from objectness.batch.inputs import Input
 from objectness.batch.parts import Done, Draft, Manifest
@@ -13,7 +16,7 @@ from objectness.frame import Frame
 from objectness.pipeline.feed import Feed
 from objectness.pipeline.workers import Workers
 from objectness.proposer import Proposer
-from objectness.sources import open_source, read_picture
+from objectness.sources import SourceOptions, open_source, read_picture
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Task:
 
     number: int
     inputs: list[Input]
+    cores: int = 1
 
     @property
     def size(self) -> int:
@@ -49,14 +53,31 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
+class _AtOnce(ThreadPoolExecutor):
+    def submit(self, job: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+        done = Future[Any]()
+        done.set_result(job(*arguments, **options))
+        return done
+
+
+class _OnReadingThread(Workers):
+    """With a file for every core, a frame is best analysed where it was decoded."""
+
+    def __init__(self) -> None:
+        super().__init__(1)
+        self.pool = _AtOnce()
+
+
 def run_task(
-    recipe: Recipe, task: Task, workers: Workers, on_frame: Callable[[Outcome], None] = lambda outcome: None
+    recipe: Recipe, task: Task, on_frame: Callable[[Outcome], None] = lambda outcome: None
 ) -> Outcome:
     """Writes a draft, unless every file is bad. Running it twice does no harm: only one draft is kept."""
     outcome, done = Outcome(task), []
+    # Scratch memory that stays in one core's cache makes the work a seventh faster.
+    recipe = replace(recipe, proposer=copy.copy(recipe.proposer))
     with contextlib.closing(Draft(recipe.folder)) as draft:
         for given in task.inputs:
-            frames = (_image if given.is_image else _video)(recipe, given, workers, outcome)
+            frames = (_image if given.is_image else _video)(recipe, given, outcome)
             try:
                 with contextlib.closing(frames):
                     for frame in frames:
@@ -78,17 +99,20 @@ def run_task(
     return outcome
 
 
-def _image(recipe: Recipe, given: Input, workers: Workers, outcome: Outcome) -> Generator[Frame, None, None]:
+def _image(recipe: Recipe, given: Input, outcome: Outcome) -> Generator[Frame, None, None]:
     picture = read_picture(given.path)
     outcome.share_done += 1 / len(outcome.task.inputs)
     yield Frame(given.source, 0, 0.0, picture.width, picture.height, recipe.proposer(picture))
 
 
-def _video(recipe: Recipe, given: Input, workers: Workers, outcome: Outcome) -> Generator[Frame, None, None]:
-    feed = Feed(open_source(given.path), given.source, recipe.proposer, workers, temporal=recipe.temporal)
-    with contextlib.closing(feed.frames()) as frames:
+def _video(recipe: Recipe, given: Input, outcome: Outcome) -> Generator[Frame, None, None]:
+    cores = outcome.task.cores
+    source = open_source(given.path, SourceOptions(decoder_threads=cores))
+    workers = _OnReadingThread() if cores == 1 else Workers(cores)
+    feed = Feed(source, given.source, recipe.proposer, workers, temporal=recipe.temporal)
+    with contextlib.closing(workers), contextlib.closing(feed.frames()) as frames:
         for frame in frames:
-            outcome.share_done = min(1, frame.index / (feed.source.length or math.inf))
+            outcome.share_done = min(1, frame.index / (source.length or math.inf))
             yield frame
     if feed.stats.damaged:
         outcome.warnings.append(f"{given.file}: {feed.stats.damaged} frames are lost to damage")

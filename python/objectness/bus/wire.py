@@ -82,6 +82,8 @@ class FrameMessage(Message, tag="frame"):
             raise ValueError("its frame is empty or too large")
         if not math.isfinite(self.time + self.arrival + self.published):
             raise ValueError("a time is not a finite number")
+        if self.header and self.header.stamp >= 1 << 63:
+            raise ValueError("its stamp is too large")
 
 
 class End(Message, tag="end"):

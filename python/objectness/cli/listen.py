@@ -2,6 +2,8 @@
 
 import contextlib
 import itertools
+import threading
+from concurrent.futures import Future, wait
 from typing import Annotated
 
 from typer import Option
@@ -38,9 +40,22 @@ def listen(
         )
         for each in outputs:
             stack.enter_context(each)
-        for frame in itertools.islice(subscriber, count):
-            for each in outputs:
-                each.write(frame)
+        finished = Future[None]()
+
+        def copy() -> None:
+            try:
+                for frame in itertools.islice(subscriber, count):
+                    for each in outputs:
+                        each.write(frame)
+                finished.set_result(None)
+            except BaseException as error:
+                finished.set_exception(error)
+
+        # Signals interrupt the main thread, where they could cut a row group or a chunk in two.
+        threading.Thread(target=copy, name="objectness-listen", daemon=True).start()
+        while not wait([finished], timeout=0.1).done:
+            pass
+        finished.result()
 
 
 def status(

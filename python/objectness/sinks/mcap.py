@@ -23,7 +23,7 @@ class Mcap:
     def __init__(self, path: Path, boxes_to_draw: int) -> None:
         self._boxes_to_draw = boxes_to_draw
         self._file = path.open("wb")
-        self._writer = Writer(self._file, CHUNK_BYTES, CompressionType.ZSTD)
+        self._writer = Writer(self._file, CHUNK_BYTES, CompressionType.LZ4)
         self._writer.start("ros2", f"objectness {__version__}")
         self._schemas = {
             topic: self._writer.register_schema(message, "ros2msg", ros_messages.definition(message))

@@ -53,7 +53,7 @@ class Output:
         planned = [self._path_for(name) for name in sources] if sources else [self.path]
         for target in set(planned) - {STANDARD_OUTPUT}:
             if os.path.isfile(target):  # noqa: PTH113 (Path.is_file can raise)
-                if any(os.path.exists(i) and Path(target).samefile(i) for i in inputs):  # noqa: PTH110
+                if any(_is_read_as(Path(target), location) for location in inputs):
                     raise ObjectnessError(f"{target} is an input too: choose another output")
                 self._check_may_replace(target)
 
@@ -134,6 +134,14 @@ class Output:
                 self._check_may_replace(str(path))
             return False
         return True
+
+
+def _is_read_as(target: Path, location: str) -> bool:
+    """Whether the file is that source, or one of the pictures or recordings in that folder."""
+    if not os.path.exists(location):  # noqa: PTH110 (Path.exists can raise)
+        return False
+    in_folder = target.suffix.lower() in (".jpg", ".mcap", ".png") and target.parent.samefile(location)
+    return in_folder or target.samefile(location)
 
 
 def _close(path: str, sink: Sink) -> None:

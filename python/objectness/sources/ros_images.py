@@ -51,7 +51,7 @@ def _raw_picture(image: Any) -> Picture:
     name, pixel_bytes = ENCODINGS[image.encoding]
     if image.step < image.width * pixel_bytes:
         raise ObjectnessError(f"a step of {image.step} bytes is too short for {image.width} pixels")
-    # FFmpeg aborts the process on a mosaic that is not made of whole cells.
+    # FFmpeg's conversion assumes whole 2x2 cells.
     if name.startswith("bayer") and (image.width % 2 or image.height % 2):
         raise ObjectnessError(f"a Bayer mosaic of {image.width}x{image.height} has an odd side")
     planes = [(0, image.step)] + [(image.height * image.step, image.step)] * name.startswith("nv")
