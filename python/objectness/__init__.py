@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 from objectness._core import __version__, simd_level
 from objectness.errors import ObjectnessError
+from objectness.hierarchy import Hierarchy
 from objectness.label_maps import superpixels
 from objectness.proposals import Proposals
 from objectness.proposer import Proposer
+from objectness.segmentation import detect_edges, segment
 
 # Imported on first use, so that proposing on arrays does not pay for the bus and the pipeline.
 _LATE = {
@@ -38,12 +40,15 @@ else:
 __all__ = [
     "AsyncSubscriber",
     "Frame",
+    "Hierarchy",
     "ObjectnessError",
     "Proposals",
     "Proposer",
     "Subscriber",
     "__version__",
     "crops",
+    "detect_edges",
+    "segment",
     "simd_level",
     "stream",
     "superpixels",

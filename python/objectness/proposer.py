@@ -9,11 +9,12 @@ import numpy as np
 
 from objectness import _core
 from objectness.errors import ObjectnessError
+from objectness.masks import Masks
 from objectness.model_files import ModelBytes, StrPath, read_model
 from objectness.picture import Image, Picture
 from objectness.proposals import Proposals
 
-MODEL_KINDS = {"bing": "bing", "bing-e": "bing"}
+MODEL_KINDS = {"bing": "bing", "bing-e": "bing", "regions": "edges"}
 """Each method, and the kind of model that it runs."""
 DEFAULT_METHOD = "bing"
 
@@ -79,6 +80,12 @@ class Proposer:
     def __call__(self, image: Image, channel_order: str = "rgb") -> Proposals:
         """Takes a uint8 array (HxW, HxWx3 or HxWx4) or an `av.VideoFrame`."""
         return Proposals(*self.engine.propose(Picture.of(image, channel_order).pixels))
+
+    def with_masks(self, image: Image, channel_order: str = "rgb") -> tuple[Proposals, Masks]:
+        """The boxes and each one's pixels, for the method `regions`."""
+        picture = Picture.of(image, channel_order)
+        xyxy, scores, labels, members = _core.propose_with_masks(self.engine, picture.pixels)
+        return Proposals(xyxy, scores), Masks(labels, members, (picture.height, picture.width))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "engine"}

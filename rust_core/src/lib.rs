@@ -3,19 +3,24 @@
 //! An [`engine::Engine`] shrinks a [`shrink::Picture`] to a working size, runs one method on it and
 //! returns the boxes that pass the user's [`selection::Filters`].
 
+pub mod berkeley;
 pub mod bing;
 pub mod bing_e;
 pub mod boxes;
 mod chance_queue;
+pub mod edges;
 pub mod engine;
 pub mod error;
 pub mod graph;
 pub mod grouping;
+pub mod hierarchy;
 pub mod image;
 pub mod lab;
 pub mod lanes;
+mod logistic;
 pub mod methods;
 pub mod model_file;
+pub mod regions;
 pub mod resample;
 pub mod selection;
 pub mod shrink;

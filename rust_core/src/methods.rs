@@ -9,6 +9,7 @@ pub fn factory(method: &str, model: ModelBytes, options: &str) -> Result<Factory
     match method {
         "bing" => crate::bing::factory(model, settings(options)?),
         "bing-e" => crate::bing_e::factory(model, settings(options)?),
+        "regions" => crate::regions::factory(model, settings(options)?),
         _ => Err(Error::Setting(format!("there is no method {method:?}"))),
     }
 }

@@ -11,6 +11,7 @@ from objectness.cli.bench import bench
 from objectness.cli.evaluate import evaluate
 from objectness.cli.process import run_as_process
 from objectness.cli.train_bing import train_bing
+from objectness.cli.train_edges import train_edges
 
 app = typer.Typer(
     help="Class-agnostic object proposals for live video, on a CPU.",
@@ -36,6 +37,7 @@ for command in (
 train = typer.Typer(help="Fit a model to your own data.", no_args_is_help=True)
 app.add_typer(train, name="train")
 train.command("bing")(train_bing)
+train.command("edges")(train_edges)
 app.command()(evaluate)
 app.command()(bench)
 

@@ -17,15 +17,24 @@ if TYPE_CHECKING:
     Rgb = NDArray[np.uint8]
 
 
+DEFAULT_LEVEL = 0.4
+
+
 class Method(str, enum.Enum):
+    HIERARCHY = "hierarchy"
     SUPERPIXELS = "superpixels"
 
 
 def segment(
     image: Annotated[Path, Argument(help="An image file.")],
     method: Annotated[
-        Method, Option(help="superpixels: SLIC, and the segments that bing-e merges.")
-    ] = Method.SUPERPIXELS,
+        Method,
+        Option(help="hierarchy: edges, contour map and regions. superpixels: SLIC, and bing-e's segments."),
+    ] = Method.HIERARCHY,
+    level: Annotated[
+        float | None, Option(help=f"Cut the hierarchy here.  [default: {DEFAULT_LEVEL}]")
+    ] = None,
+    regions: Annotated[int | None, Option(help="Cut it into this many regions instead.")] = None,
     output: Annotated[Path, Option("--output", "-o", help="The folder for the pictures.")] = Path(),
     size: Annotated[int | None, Option(min=1, help="Shrink the image to this longest side first.")] = None,
     threads: Annotated[int | None, Option(help="Threads to work on.")] = None,
@@ -39,7 +48,13 @@ def segment(
     from objectness.stills import encode_picture
 
     rgb = read_picture(image).to_ndarray(size)
-    pictures = _superpixel_pictures(rgb, {"threads": threads, **method_options(option or [])})
+    options = {"threads": threads, **method_options(option or [])}
+    if method is Method.HIERARCHY:
+        pictures = _hierarchy_pictures(rgb, options, level, regions)
+    elif level is None and regions is None:
+        pictures = _superpixel_pictures(rgb, options)
+    else:
+        raise ObjectnessError("--level and --regions are for --method hierarchy")
     paths = {output / f"{image.stem}-{name}.png": picture for name, picture in pictures.items()}
     try:
         if taken := [path for path in paths if path.exists() and not overwrite]:
@@ -59,4 +74,26 @@ def _superpixel_pictures(rgb: "Rgb", options: dict[str, Any]) -> dict[str, "Rgb"
     return {
         "superpixels": draw_labels(rgb, superpixels(rgb, **{**options, "merge": False}), outline=False),
         "segments": draw_labels(rgb, superpixels(rgb, **{**options, "merge": True})),
+    }
+
+
+def _hierarchy_pictures(
+    rgb: "Rgb", options: dict[str, Any], level: float | None, regions: int | None
+) -> dict[str, "Rgb"]:
+    import numpy as np
+
+    from objectness.label_maps import draw_labels
+    from objectness.segmentation import check_options, detect_edges, segment
+
+    def in_ink(strength: "NDArray[np.float32]") -> "Rgb":
+        shade = 255 - 255 * strength / max(strength.max(), 0.1)
+        return np.repeat(shade.astype(np.uint8)[..., None], 3, axis=2)
+
+    check_options(options)
+    hierarchy = segment(rgb, **options)
+    labels = hierarchy.labels(DEFAULT_LEVEL if level is None and regions is None else level, regions=regions)
+    return {
+        "edges": in_ink(detect_edges(rgb, **options)),
+        "ucm": in_ink(hierarchy.ucm[2::2, 2::2]),
+        "regions": draw_labels(rgb, labels),
     }

@@ -1,10 +1,13 @@
 """Choosing the evaluation from what a data set holds."""
 
 from objectness.errors import ObjectnessError
-from objectness.evaluation import boxes
+from objectness.evaluation import boxes, bsds
 from objectness.evaluation.report import Report, Request
 
-KINDS = (boxes,)
+KINDS = (
+    boxes,
+    bsds,
+)
 """Modules with `DESCRIPTION`, `recognises(path)` and `evaluate(request)`."""
 
 

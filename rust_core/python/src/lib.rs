@@ -1,6 +1,7 @@
 //! `objectness._core`: borrows NumPy memory, releases the GIL and calls the core crate.
 
 mod bing;
+mod edges;
 mod engine;
 mod picture;
 mod superpixels;
@@ -35,6 +36,11 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(bing::bing_gradients, module)?)?;
     module.add_function(wrap_pyfunction!(bing::bing_windows, module)?)?;
     module.add_class::<superpixels::Labeller>()?;
+    module.add_function(wrap_pyfunction!(edges::boundary_counts, module)?)?;
+    module.add_function(wrap_pyfunction!(edges::propose_with_masks, module)?)?;
+    module.add_function(wrap_pyfunction!(edges::segment_edges, module)?)?;
+    module.add_class::<edges::EdgeTrainer>()?;
+    module.add_class::<edges::Segmenter>()?;
     module.add_class::<engine::Engine>()?;
     Ok(())
 }

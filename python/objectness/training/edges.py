@@ -1,0 +1,87 @@
+"""Grows the structured edge forest, keeping each finished tree so that a stopped run can go on."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load
+
+from objectness import _core
+from objectness.datasets.bsds import SegmentedPhoto, read_truth
+from objectness.errors import ObjectnessError
+from objectness.model_files import encode_model, read_model, write_model
+from objectness.picture import Picture
+from objectness.proposer import to_json
+from objectness.sources import read_image
+
+KIND, VERSION = _core.EdgeTrainer.MODEL
+MOST_THREADS_BY_DEFAULT = 4  # Each growing tree holds over 1 GB.
+
+Progress = Callable[[Sequence[Any], str], Iterable[Any]]
+Tensors = dict[str, NDArray[Any]]
+
+
+class Settings(NamedTuple):
+    trees: int
+    patches: int
+    """For each tree; half of them hold a boundary."""
+    leaf_size: int
+    seed: int
+
+
+def train(
+    photos: Sequence[SegmentedPhoto],
+    settings: Settings,
+    output: Path,
+    threads: int | None = None,
+    progress: Progress = lambda items, _: items,
+) -> None:
+    """Writes the forest to `output`. Until then, finished trees wait in files beside it."""
+    if not 1 <= settings.trees <= _core.EdgeTrainer.MAX_TREES:
+        raise ObjectnessError(f"trees must be 1 to {_core.EdgeTrainer.MAX_TREES}, not {settings.trees}")
+    options = to_json({"patches": settings.patches, "leaf_size": settings.leaf_size})
+    trainer = _core.EdgeTrainer(options)
+    # A tree from other data or settings has another name, and so is never taken for one of these.
+    fingerprint = hashlib.sha256(f"{_core.__version__} {options} {settings.seed}".encode())
+    for photo in progress(photos, "Reading"):
+        image, people = read_image(photo.path), read_truth(photo.truth_path).segmentations
+        try:
+            trainer.add(Picture.of(image).pixels, people)
+        except ObjectnessError as error:
+            raise ObjectnessError(f"{photo.path}: {error}") from None
+        fingerprint.update(image.tobytes() + np.array(people).tobytes())
+    stem = f"{output.name}.{fingerprint.hexdigest()[:8]}"
+    paths = [output.with_name(f"{stem}.tree{number}") for number in range(settings.trees)]
+
+    def tree(number: int) -> Tensors:
+        with suppress(ObjectnessError):  # One that is missing or damaged is grown.
+            return _read_tree(paths[number])
+        seed = np.random.SeedSequence([settings.seed, number]).generate_state(1, np.uint64)
+        tensors = trainer.grow(int(seed[0]))
+        write_model(paths[number], encode_model(KIND, VERSION, tensors, {}))
+        return tensors
+
+    pool = ThreadPoolExecutor(threads or min(os.cpu_count() or 1, MOST_THREADS_BY_DEFAULT))
+    try:
+        growing = [pool.submit(tree, number) for number in range(settings.trees)]
+        trees = [future.result() for future in progress(growing, "Growing trees")]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    forest = {name: np.concatenate([tensors[name] for tensors in trees]) for name in trees[0]}
+    write_model(output, encode_model(KIND, VERSION, forest, {**settings._asdict(), "images": len(photos)}))
+    _core.Segmenter(read_model(KIND, output), '"fast"', 1)
+    for path in paths:
+        path.unlink(missing_ok=True)
+
+
+def _read_tree(path: Path) -> Tensors:
+    model = read_model(KIND, path)
+    _core.Segmenter(model, '"fast"', 1)
+    tensors: Tensors = load(model.content)
+    return tensors

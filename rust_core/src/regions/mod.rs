@@ -1,0 +1,152 @@
+//! Proposals from grouped regions (Chen, Yang and Yang): the contour hierarchy is cut into small
+//! regions, which are grouped by their contours, and by colour and size in HSV and in Lab.
+
+mod colour;
+mod groups;
+mod ranking;
+
+use std::sync::Arc;
+
+use colour::{ColourAndSize, Histogram};
+use groups::Group;
+use ranking::Ranking;
+
+use crate::edges::{Detector, Forest, Quality};
+use crate::engine::{Context, Factory, Method};
+use crate::error::{Result, require};
+use crate::graph::{Border, RegionGraph};
+use crate::grouping::Grouping;
+use crate::hierarchy::{Cut, Hierarchy, LeastLikelyBoundary};
+use crate::image::{Plane, Rgb};
+use crate::logistic::chance;
+use crate::model_file::ModelBytes;
+use crate::selection::Selection;
+use crate::simd::dispatch;
+
+const MAX_REGIONS: usize = 2000;
+
+#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    pub quality: Quality,
+    /// How many the grouping starts from.
+    pub regions: usize,
+    /// The most IoU between two results.
+    pub nms: f32,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { quality: Quality::Fast, regions: 400, nms: 0.92 }
+    }
+}
+
+pub fn factory(model: ModelBytes, options: Options) -> Result<Factory> {
+    let Options { regions, nms, .. } = options;
+    require(
+        (2..=MAX_REGIONS).contains(&regions),
+        format_args!("regions must be 2 to {MAX_REGIONS}, not {regions}"),
+    )?;
+    require((0.0..=1.0).contains(&nms), "nms must be 0 to 1")?;
+    let forest = Arc::new(Forest::load(model)?);
+    Ok(Box::new(move || Box::new(Regions { forest: forest.clone(), options, scratch: Scratch::default() })))
+}
+
+#[derive(Default)]
+struct Scratch {
+    detector: Detector,
+    hierarchy: Hierarchy,
+    cut: Cut,
+    graph: RegionGraph,
+    counts: [Vec<Histogram>; 2],
+    grouping: Grouping<Border>,
+    groups: Vec<Group>,
+    ranking: Ranking,
+    /// The group behind each result.
+    chosen: Vec<u32>,
+}
+
+pub struct Regions {
+    forest: Arc<Forest>,
+    options: Options,
+    scratch: Scratch,
+}
+
+impl Method for Regions {
+    fn propose(&mut self, image: &Rgb, context: &mut Context, out: &mut Selection) {
+        let Scratch { detector, hierarchy, cut, graph, counts, grouping, groups, ranking, chosen } =
+            &mut self.scratch;
+        hierarchy.build(detector.detect(&self.forest, image, self.options.quality, context), context);
+        // Strength alone would leave slivers along the strongest edges, and lose faint objects.
+        hierarchy.add_region_cues(image, Some(3 * self.options.regions), context);
+        cut.set(
+            &hierarchy.regions,
+            &hierarchy.merges[..hierarchy.regions.len().saturating_sub(self.options.regions)],
+        );
+        let (count, image_area) = (cut.regions.len(), (image.width() * image.height()) as f32);
+        graph.restart(count);
+        cut.borders(hierarchy.borders())
+            .filter(|(a, b, _)| a != b)
+            .for_each(|(a, b, arc)| graph.connect(a, b, arc));
+        for counts in counts.iter_mut() {
+            counts.clear();
+            counts.resize(count, Histogram::default());
+        }
+        dispatch!(context.level, _ => colour::count_colours(image, &hierarchy.lab, &hierarchy.basins, &cut.region_of, counts));
+        context.clock.lap("colours");
+
+        groups::start(cut, &graph.borders, groups);
+        let by_contours = LeastLikelyBoundary { regions: cut.regions.clone(), image_area };
+        groups::add_tree(by_contours, count, &graph.borders, grouping, groups);
+        groups[count..].iter_mut().for_each(|group| group.by_contours = true);
+        for counts in counts {
+            groups::add_tree(
+                ColourAndSize::new(counts, &cut.regions, image_area),
+                count,
+                &graph.borders,
+                grouping,
+                groups,
+            );
+        }
+        context.clock.lap("grouping");
+
+        ranking.run(
+            context.level,
+            groups,
+            [image.width() as f32, image.height() as f32],
+            self.options.nms,
+            out,
+        );
+        chosen.clear();
+        for &(odds, group) in &ranking.ranked {
+            let wants_more = out.offer(groups[group as usize].region.bounds, chance(odds));
+            chosen.resize(out.rects.len(), group);
+            if !wants_more {
+                break;
+            }
+        }
+        context.clock.lap("ranking");
+    }
+}
+
+impl Regions {
+    /// Of the last frame: each working pixel's starting region, and for each result a row that says
+    /// which of these regions it has.
+    pub fn masks(&self) -> (Plane<u16>, Plane<bool>) {
+        let Scratch { hierarchy: Hierarchy { basins, .. }, cut, groups, chosen, .. } = &self.scratch;
+        let labels = Plane::from_fn(basins.width, basins.height, |x, y| {
+            cut.region_of[basins.at(x, y) as usize] as u16
+        });
+        let (mut members, mut pending) = (Plane::new(cut.regions.len(), chosen.len()), Vec::new());
+        for (row, &group) in chosen.iter().enumerate() {
+            pending.push(group);
+            while let Some(group) = pending.pop() {
+                match groups[group as usize].parts {
+                    Some(parts) => pending.extend(parts),
+                    None => members.row_mut(row)[group as usize] = true,
+                }
+            }
+        }
+        (labels, members)
+    }
+}
