@@ -72,6 +72,10 @@ fn reorder(bits: u32) -> u32 {
     bits ^ ((bits as i32 >> 31) as u32 >> 1)
 }
 
+fn cost_of(rank: u64) -> f32 {
+    f32::from_bits(reorder((rank >> 32) as u32 ^ 1 << 31))
+}
+
 impl<B: Copy> Grouping<B> {
     /// The merges in order. Repeats of a pair among `borders` are pooled; a region's with itself is ignored.
     pub fn run<C: Criterion<Border = B>>(
@@ -79,6 +83,17 @@ impl<B: Copy> Grouping<B> {
         criterion: &mut C,
         regions: usize,
         borders: impl IntoIterator<Item = (u32, u32, B)>,
+    ) -> &[Merge] {
+        self.run_while(criterion, regions, borders, |_, _| true)
+    }
+
+    /// Stops before the first merge that is not `wanted`, given the regions that are left and its cost.
+    pub fn run_while<C: Criterion<Border = B>>(
+        &mut self,
+        criterion: &mut C,
+        regions: usize,
+        borders: impl IntoIterator<Item = (u32, u32, B)>,
+        wanted: impl Fn(usize, f32) -> bool,
     ) -> &[Merge] {
         self.build::<C>(regions, borders);
         (0..self.edges.len()).for_each(|edge| self.price(criterion, edge));
@@ -90,6 +105,9 @@ impl<B: Copy> Grouping<B> {
         {
             let (rank, region) = ((entry >> 64) as u64, entry as u32);
             if self.edges[rank as u32 as usize].rank == rank {
+                if !wanted(regions - self.merges.len(), cost_of(rank)) {
+                    break;
+                }
                 self.merge(criterion, rank);
             }
             if region != NONE && self.nodes[region as usize].queued == rank {
@@ -168,7 +186,7 @@ impl<B: Copy> Grouping<B> {
         let (kept, gone) =
             if self.nodes[a as usize].degree >= self.nodes[b as usize].degree { (a, b) } else { (b, a) };
         self.by_ends.remove(&pair_key(a, b));
-        self.merges.push(Merge { kept, gone, cost: f32::from_bits(reorder((rank >> 32) as u32 ^ 1 << 31)) });
+        self.merges.push(Merge { kept, gone, cost: cost_of(rank) });
         criterion.join(kept, gone);
 
         let mut next = self.nodes[gone as usize].first;

@@ -129,12 +129,13 @@ impl Segmenter {
     }
 
     fn segment<'py>(&self, py: Python<'py>, pixels: Pixels<'py>) -> PyResult<Tree<'py>> {
-        let build = |image: &Rgb, edges: &EdgeMap, hierarchy: &mut Hierarchy, context: &mut Context| {
-            hierarchy.build(edges, context);
-            if self.quality != Quality::Paper {
-                hierarchy.add_region_cues(image, None, context);
-            }
-        };
+        let build =
+            |image: &Rgb, edges: &EdgeMap, hierarchy: &mut Hierarchy, context: &mut Context| match self
+                .quality
+            {
+                Quality::Paper => hierarchy.build(edges, context),
+                _ => hierarchy.build_with_cues(edges, image, context),
+            };
         self.run(py, &pixels, build, |(), hierarchy| to_tree(py, hierarchy))
     }
 }

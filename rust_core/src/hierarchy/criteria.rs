@@ -2,7 +2,7 @@
 
 use crate::graph::{Border, Region};
 use crate::grouping::Criterion;
-use crate::logistic::{chance, ln};
+use crate::logistic::ln;
 
 /// The paper's: the boundary of least mean strength goes first.
 pub struct WeakestBoundary;
@@ -22,7 +22,7 @@ impl Criterion for WeakestBoundary {
     }
 }
 
-/// The boundary that people are least likely to draw goes first. The cost is that chance.
+/// The boundary that people are least likely to draw goes first. The cost is the log-odds that they do.
 pub struct LeastLikelyBoundary {
     pub regions: Vec<Region>,
     pub image_area: f32,
@@ -43,7 +43,7 @@ impl Criterion for LeastLikelyBoundary {
             (0.2, lightness.abs() + 5.0),
             (0.59, (red * red + yellow * yellow).sqrt() + 2.0),
         ];
-        chance(terms.iter().fold(2.36, |sum, &(weight, value)| sum + weight * ln(value)))
+        terms.iter().fold(2.36, |sum, &(weight, value)| sum + weight * ln(value))
     }
 
     fn join(&mut self, kept: u32, gone: u32) {

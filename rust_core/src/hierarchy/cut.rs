@@ -4,7 +4,6 @@ use super::Hierarchy;
 use crate::boxes::Rect;
 use crate::graph::{Border, Region};
 use crate::grouping::Merge;
-use crate::image::Plane;
 use crate::lanes::set_bits;
 
 #[derive(Default)]
@@ -47,12 +46,10 @@ impl Cut {
 }
 
 impl Hierarchy {
-    /// Fills in the area, bounds and mean colour of `count` basins.
+    /// Fills in the area, bounds and mean colour of each basin, which starts empty.
     #[inline(always)]
-    pub(super) fn measure_basins(&mut self, count: usize) {
-        let (basins, lab): (_, &[Plane<u8>; 3]) = (&self.basins, &self.lab);
-        self.regions.clear();
-        self.regions.resize(count, Region::EMPTY);
+    pub(super) fn measure_basins(&mut self) {
+        let (basins, lab) = (&self.basins, &self.lab);
         // Sums along the row so far, so that a run of one basin costs the same whatever its length.
         let mut sums = vec![[0_u32; 3]; basins.width + 1];
         for y in 0..basins.height {

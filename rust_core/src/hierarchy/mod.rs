@@ -19,6 +19,7 @@ use crate::graph::{Border, Region};
 use crate::grouping::{Grouping, Merge};
 use crate::image::{Plane, Rgb};
 use crate::lab;
+use crate::logistic::chance;
 use crate::simd::dispatch;
 
 /// Colour and size have a say once the mean region has this many pixels. Before, they are mostly noise.
@@ -33,11 +34,11 @@ const FLAT: f32 = 0.01;
 pub struct Hierarchy {
     /// The finest regions, numbered from 0.
     pub basins: Plane<u32>,
-    /// One fewer than there are basins. Their costs are levels, which run from 0 to 1 and never fall.
+    /// Their costs are levels, which in a whole hierarchy run from 0 to 1 and never fall.
     pub merges: Vec<Merge>,
-    /// The image and its basins' statistics, after `add_region_cues`.
+    /// The image, if cues were used.
     pub lab: [Plane<u8>; 3],
-    pub regions: Vec<Region>,
+    regions: Vec<Region>,
     watershed: Watershed,
     arcs: Arcs,
     grouping: Grouping<Border>,
@@ -45,45 +46,68 @@ pub struct Hierarchy {
 }
 
 impl Hierarchy {
-    /// The paper's hierarchy.
+    /// The paper's hierarchy: edge strength alone decides.
     pub fn build(&mut self, edges: &EdgeMap, context: &mut Context) {
+        self.merge_by_strength(edges, 1, context);
+        self.keep_levels_rising();
+    }
+
+    /// The last merges weigh the regions' colours and sizes beside their boundaries.
+    pub fn build_with_cues(&mut self, edges: &EdgeMap, image: &Rgb, context: &mut Context) {
+        let left = image.width() * image.height() / PIXELS_PER_REGION;
+        self.merge_by_strength(edges, left.clamp(REGIONS_WITH_CUES[0], REGIONS_WITH_CUES[1]), context);
+        self.merge_by_cues(image, 1, context);
+        self.keep_levels_rising();
+    }
+
+    /// Merges only until about `regions` are left, and describes these in `out`.
+    pub fn build_down_to(
+        &mut self,
+        edges: &EdgeMap,
+        image: &Rgb,
+        regions: usize,
+        context: &mut Context,
+        out: &mut Cut,
+    ) {
+        // Strength alone would leave slivers along the strongest edges, and lose faint objects.
+        self.merge_by_strength(edges, (3 * regions).min(REGIONS_WITH_CUES[1]), context);
+        self.merge_by_cues(image, regions, context);
+        out.set(&self.regions, &self.merges);
+    }
+
+    fn merge_by_strength(&mut self, edges: &EdgeMap, until: usize, context: &mut Context) {
         self.basins.reshape(edges.width, edges.height);
         let count = self.watershed.label(context.level, |y| edges.row(y), &mut self.basins);
         context.clock.lap("watershed");
         self.arcs.trace(context.level, &self.basins, edges);
         context.clock.lap("arcs");
+        let (arcs, wanted) = (self.arcs.borders.iter().copied(), |left, cost| left > until || cost < FLAT);
         self.merges.clear();
-        self.merges.extend(self.grouping.run(&mut WeakestBoundary, count, self.arcs.borders.iter().copied()));
-        self.keep_levels_rising();
-        context.clock.lap("hierarchy");
+        self.merges.extend(self.grouping.run_while(&mut WeakestBoundary, count, arcs, wanted));
+        self.regions.clear();
+        self.regions.resize(count, Region::EMPTY);
+        context.clock.lap("merging by strength");
     }
 
-    /// Does the merges of the last `regions` again, weighing their colours and sizes beside their boundaries.
-    pub fn add_region_cues(&mut self, image: &Rgb, regions: Option<usize>, context: &mut Context) {
-        let (count, area) = (self.merges.len() + 1, image.width() * image.height());
+    fn merge_by_cues(&mut self, image: &Rgb, until: usize, context: &mut Context) {
         lab::convert(context.level, image, &mut self.lab);
-        dispatch!(context.level, _ => self.measure_basins(count));
-        let left =
-            regions.unwrap_or(area / PIXELS_PER_REGION).clamp(REGIONS_WITH_CUES[0], REGIONS_WITH_CUES[1]);
-        self.merges
-            .truncate(count.saturating_sub(left).max(self.merges.partition_point(|merge| merge.cost < FLAT)));
+        dispatch!(context.level, _ => self.measure_basins());
         self.cut.set(&self.regions, &self.merges);
-        let mut criterion =
-            LeastLikelyBoundary { regions: self.cut.regions.clone(), image_area: area as f32 };
-        let later =
-            self.grouping.run(&mut criterion, self.cut.names.len(), self.cut.borders(&self.arcs.borders));
+        let (names, image_area) = (&self.cut.names, (image.width() * image.height()) as f32);
+        let mut criterion = LeastLikelyBoundary { regions: self.cut.regions.clone(), image_area };
+        let borders = self.cut.borders(&self.arcs.borders);
+        let later = self.grouping.run_while(&mut criterion, names.len(), borders, |left, _| left > until);
+        // Strengths and chances are different scales, so the earlier levels are fitted under the later.
         if let (Some(last), Some(next)) = (self.merges.last(), later.first()) {
-            let squeeze = next.cost / last.cost.max(next.cost);
+            let squeeze = chance(next.cost) / last.cost.max(chance(next.cost));
             self.merges.iter_mut().for_each(|merge| merge.cost *= squeeze);
         }
-        let name = |region: u32| self.cut.names[region as usize];
-        self.merges.extend(later.iter().map(|merge| Merge {
-            kept: name(merge.kept),
-            gone: name(merge.gone),
-            ..*merge
+        self.merges.extend(later.iter().map(|&Merge { kept, gone, cost }| Merge {
+            kept: names[kept as usize],
+            gone: names[gone as usize],
+            cost: chance(cost),
         }));
-        self.keep_levels_rising();
-        context.clock.lap("region cues");
+        context.clock.lap("merging by cues");
     }
 
     fn keep_levels_rising(&mut self) {

@@ -76,13 +76,8 @@ impl Method for Regions {
     fn propose(&mut self, image: &Rgb, context: &mut Context, out: &mut Selection) {
         let Scratch { detector, hierarchy, cut, graph, counts, grouping, groups, ranking, chosen } =
             &mut self.scratch;
-        hierarchy.build(detector.detect(&self.forest, image, self.options.quality, context), context);
-        // Strength alone would leave slivers along the strongest edges, and lose faint objects.
-        hierarchy.add_region_cues(image, Some(3 * self.options.regions), context);
-        cut.set(
-            &hierarchy.regions,
-            &hierarchy.merges[..hierarchy.regions.len().saturating_sub(self.options.regions)],
-        );
+        let edges = detector.detect(&self.forest, image, self.options.quality, context);
+        hierarchy.build_down_to(edges, image, self.options.regions, context, cut);
         let (count, image_area) = (cut.regions.len(), (image.width() * image.height()) as f32);
         graph.restart(count);
         cut.borders(hierarchy.borders())
