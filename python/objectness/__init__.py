@@ -10,6 +10,7 @@ from objectness.label_maps import superpixels
 from objectness.proposals import Proposals
 from objectness.proposer import Proposer
 from objectness.segmentation import detect_edges, segment
+from objectness.tracker import Tracker
 
 # Imported on first use, so that proposing on arrays does not pay for the bus and the pipeline.
 _LATE = {
@@ -45,6 +46,7 @@ __all__ = [
     "Proposals",
     "Proposer",
     "Subscriber",
+    "Tracker",
     "__version__",
     "crops",
     "detect_edges",

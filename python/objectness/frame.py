@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from objectness.errors import ObjectnessError
 from objectness.picture import Picture
 from objectness.proposals import Proposals
-from objectness.stills import decode_picture, resized
+from objectness.stills import decode_picture
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,4 +76,4 @@ class Frame:
         if self.preview is None:
             raise ObjectnessError("a frame from the bus has no pixels unless its publisher has --previews")
         small = decode_picture(self.preview.jpeg, f"the preview of {self.source}")
-        return resized(small.to_ndarray(), self.width, self.height)
+        return small.resized(self.width, self.height)

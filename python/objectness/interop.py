@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from objectness.errors import ObjectnessError, require_extra
 from objectness.picture import Image, Picture
 from objectness.proposals import Proposals
-from objectness.stills import resized
 
 if TYPE_CHECKING:
     from supervision import Detections
@@ -69,5 +68,5 @@ def crops(
     ends = np.clip(np.rint(far + slack), starts + 1, limit).astype(int)
     batch = np.empty((len(found), height, width, 3), np.uint8)
     for crop, (left, top), (right, bottom) in zip(batch, starts, ends, strict=True):
-        crop[:] = resized(rgb[top:bottom, left:right], width, height)
+        crop[:] = Picture.of(rgb[top:bottom, left:right]).resized(width, height)
     return batch

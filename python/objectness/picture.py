@@ -1,5 +1,6 @@
 """Arrays and decoded frames, described so that the core can read their pixels in place."""
 
+import contextlib
 import struct
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -66,7 +67,11 @@ def orientation_of(frame: "VideoFrame") -> Orientation | None:
     from av.sidedata.sidedata import SideDataContainer
 
     # `frame.side_data` would tie the frame into a cycle, and keep its pixels until a collection.
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
+    side_data = SideDataContainer.__new__(SideDataContainer)
+    # PyAV 17 gives up at a kind that it does not know, such as EXIF, which comes after the matrix.
+    with contextlib.suppress(ValueError):
+        side_data.__init__(frame)  # type: ignore[misc]
+    matrix = side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return None
     a, b, _, c, d = struct.unpack_from("5i", matrix)
@@ -101,6 +106,10 @@ class Picture:
     def to_ndarray(self, size: int | None = None) -> NDArray[np.uint8]:
         """Upright RGB, HxWx3, shrunk if its longer side is over `size`."""
         return _core.to_rgb(self.pixels, size or max(self.width, self.height))
+
+    def resized(self, width: int, height: int) -> NDArray[np.uint8]:
+        """Upright RGB at exactly this size."""
+        return _core.resize(self.pixels, width, height)
 
 
 def _check_size(width: int, height: int) -> None:

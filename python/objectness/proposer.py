@@ -14,9 +14,9 @@ from objectness.model_files import ModelBytes, StrPath, read_model
 from objectness.picture import Image, Picture
 from objectness.proposals import Proposals
 
-MODEL_KINDS = {"bing": "bing", "bing-e": "bing", "regions": "edges"}
+MODEL_KINDS = {"ranked": "ranked", "bing": "bing", "bing-e": "bing", "regions": "edges"}
 """Each method, and the kind of model that it runs."""
-DEFAULT_METHOD = "bing"
+DEFAULT_METHOD = "ranked"
 
 
 class Proposer:

@@ -44,10 +44,3 @@ def encode_picture(rgb: NDArray[np.uint8], kind: Literal["jpeg", "png"]) -> byte
     encoder.qmin = encoder.qmax = 4
     frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(format=pixel_format)
     return b"".join(map(bytes, encoder.encode(frame) + encoder.encode(None)))
-
-
-def resized(rgb: NDArray[np.uint8], width: int, height: int) -> NDArray[np.uint8]:
-    import av
-
-    scaled = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(width, height, threads=1)
-    return np.ascontiguousarray(scaled.to_ndarray(), np.uint8)

@@ -64,6 +64,20 @@ impl Rect {
         Rect::new(x(self.x1), y(self.y1), x(self.x2), y(self.y2))
     }
 
+    /// The box clipped to a frame, and at least a few pixels wide and high if the frame is.
+    #[inline(always)]
+    pub fn within(self, [width, height]: [f32; 2]) -> Rect {
+        const SMALLEST_SIDE: f32 = 4.0;
+        let (x1, y1) =
+            (self.x1.min(width - SMALLEST_SIDE).max(0.0), self.y1.min(height - SMALLEST_SIDE).max(0.0));
+        Rect::new(
+            x1,
+            y1,
+            self.x2.max(x1 + SMALLEST_SIDE).min(width),
+            self.y2.max(y1 + SMALLEST_SIDE).min(height),
+        )
+    }
+
     #[inline(always)]
     pub fn to_array(self) -> [f32; 4] {
         [self.x1, self.y1, self.x2, self.y2]
@@ -75,4 +89,11 @@ impl From<[f32; 4]> for Rect {
     fn from([x1, y1, x2, y2]: [f32; 4]) -> Self {
         Self { x1, y1, x2, y2 }
     }
+}
+
+/// A box with a score from 0 to 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Candidate {
+    pub rect: Rect,
+    pub score: f32,
 }

@@ -1,5 +1,7 @@
 //! Reusable two-dimensional buffers.
 
+use crate::simd::{Level, dispatch};
+
 /// Elements past the end of each row that a kernel may read or overwrite: a whole 512-bit vector.
 pub const ROW_SLACK: usize = 64;
 
@@ -87,5 +89,17 @@ impl Rgb {
 
     pub fn height(&self) -> usize {
         self.planes[0].height
+    }
+
+    /// Packed pixels, as NumPy holds them.
+    pub fn interleaved(&self, level: Level) -> Vec<u8> {
+        let mut packed = vec![[0; 3]; self.width() * self.height()];
+        dispatch!(level, _ => for (y, row) in packed.chunks_exact_mut(self.width()).enumerate() {
+            let [red, green, blue] = self.planes.each_ref().map(|plane| plane.row(y));
+            for (pixel, ((&r, &g), &b)) in row.iter_mut().zip(red.iter().zip(green).zip(blue)) {
+                *pixel = [r, g, b];
+            }
+        });
+        packed.into_flattened()
     }
 }

@@ -41,3 +41,28 @@ pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
 pub fn rounded<S: Simd>(values: S::f32s) -> S::u32s {
     (values + 12_582_912.0).to_bits()
 }
+
+/// The first `count` means of 2×2 pixels. All three rows need a vector's worth of slack.
+#[inline(always)]
+pub fn halve<S: Simd>(simd: S, upper: &[u8], lower: &[u8], count: usize, out: &mut [u8]) {
+    for x in (0..count).step_by(S::u8s::LEN) {
+        let mut means = [S::u16s::splat(simd, 0); 2];
+        for (mean, at) in means.iter_mut().zip([2 * x, 2 * x + S::u8s::LEN]).filter(|&(_, at)| at < 2 * count)
+        {
+            let (upper, lower): (S::u8s, S::u8s) = (load(simd, upper, at), load(simd, lower, at));
+            *mean = (upper.pairwise_widening_add() + lower.pairwise_widening_add() + 2) >> 2;
+        }
+        store(means[0].relaxed_narrow(means[1]), out, x);
+    }
+}
+
+/// Hints that `bytes[at]` will soon be read. `at` may be past the end.
+#[inline(always)]
+pub fn prefetch(bytes: &[u8], at: usize) {
+    let _address = bytes.as_ptr().wrapping_add(at);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+}

@@ -6,6 +6,7 @@
 pub mod berkeley;
 pub mod bing;
 pub mod bing_e;
+pub mod box_table;
 pub mod boxes;
 mod chance_queue;
 pub mod edges;
@@ -20,6 +21,7 @@ pub mod lanes;
 mod logistic;
 pub mod methods;
 pub mod model_file;
+pub mod ranked;
 pub mod regions;
 pub mod resample;
 pub mod selection;
@@ -28,6 +30,7 @@ pub mod simd;
 pub mod stages;
 pub mod superpixels;
 pub mod suppression;
+pub mod temporal;
 #[cfg(test)]
 mod testing;
 pub mod threads;

@@ -10,6 +10,7 @@ pub fn factory(method: &str, model: ModelBytes, options: &str) -> Result<Factory
         "bing" => crate::bing::factory(model, settings(options)?),
         "bing-e" => crate::bing_e::factory(model, settings(options)?),
         "regions" => crate::regions::factory(model, settings(options)?),
+        "ranked" => crate::ranked::factory(model, settings(options)?),
         _ => Err(Error::Setting(format!("there is no method {method:?}"))),
     }
 }

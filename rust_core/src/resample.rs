@@ -7,6 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u16x16};
 
 use crate::image::{Plane, ROW_SLACK, grow};
+use crate::lanes::prefetch;
 use crate::simd::{Level, dispatch};
 
 const STRIP: usize = 16;
@@ -232,6 +233,8 @@ fn blend_rows<S: Simd>(simd: S, layer: &Layer, (first, weights): (usize, &[u16])
         let (mut even, mut odd) = (S::u16s::splat(simd, 128), S::u16s::splat(simd, 128));
         for (tap, &weight) in weights.iter().enumerate() {
             let pairs: S::u16s = S::u8s::from_slice(simd, &rows[tap * layer.stride + x..][..lanes]).bitcast();
+            // A decoder's frame is cold, and rows are too short for the processor to fetch ahead by itself.
+            prefetch(rows, (tap + weights.len()) * layer.stride + x);
             even += (pairs & 0xff) * weight;
             odd += (pairs >> 8) * weight;
         }
@@ -262,7 +265,7 @@ fn blend_columns<S: Simd>(
 
 /// Four perfect shuffles turn sixteen rows into columns of sixteen bytes.
 #[inline(always)]
-fn rows_to_columns<S: Simd>(simd: S, rows: &Plane<u8>, columns: &mut [u8]) {
+pub(crate) fn rows_to_columns<S: Simd>(simd: S, rows: &Plane<u8>, columns: &mut [u8]) {
     let lanes = S::u8s::LEN;
     for x in (0..rows.width).step_by(lanes) {
         let mut block = [S::u8s::splat(simd, 0); STRIP];

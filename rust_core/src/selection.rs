@@ -85,6 +85,8 @@ impl Filters {
 pub struct Selection {
     filters: Arc<Filters>,
     selective: bool,
+    top_k: usize,
+    min_score: f32,
     scale: [f32; 2],
     frame: [f32; 2],
     /// In the input's pixels.
@@ -95,7 +97,16 @@ pub struct Selection {
 impl Selection {
     pub fn new(filters: Arc<Filters>) -> Self {
         let selective = filters.is_selective();
-        Self { filters, selective, scale: [1.0; 2], frame: [0.0; 2], rects: vec![], scores: vec![] }
+        Self {
+            filters,
+            selective,
+            top_k: 0,
+            min_score: 0.0,
+            scale: [1.0; 2],
+            frame: [0.0; 2],
+            rects: vec![],
+            scores: vec![],
+        }
     }
 
     /// Begins a frame of size `frame` whose boxes will be offered in a picture of size `working`.
@@ -104,15 +115,26 @@ impl Selection {
         self.scale = [0, 1].map(|axis| frame[axis] as f32 / working[axis] as f32);
         self.rects.clear();
         self.scores.clear();
+        (self.top_k, self.min_score) = (self.filters.top_k, self.filters.min_score);
+    }
+
+    /// Takes this many boxes from this frame, whatever `top_k` and `min_score` are.
+    pub(crate) fn want(&mut self, count: usize) {
+        (self.top_k, self.min_score) = (count, 0.0);
+    }
+
+    /// The upright input's size.
+    pub fn frame(&self) -> [f32; 2] {
+        self.frame
     }
 
     pub fn top_k(&self) -> usize {
-        self.filters.top_k
+        self.top_k
     }
 
     /// The most offers that can be needed, so that a method sorts no more than these.
     pub fn budget(&self) -> usize {
-        if self.selective { usize::MAX } else { self.filters.top_k }
+        if self.selective { usize::MAX } else { self.top_k }
     }
 
     /// Input pixels per working pixel, across and down.
@@ -130,7 +152,7 @@ impl Selection {
     /// last. The box is clipped to the frame. Returns whether more are wanted.
     #[inline]
     pub fn offer(&mut self, rect: Rect, score: f32) -> bool {
-        if score < self.filters.min_score || self.rects.len() == self.filters.top_k {
+        if score < self.min_score || self.rects.len() == self.top_k {
             return false;
         }
         let rect = rect.scaled(self.scale).clipped(self.frame);
@@ -141,6 +163,6 @@ impl Selection {
             self.rects.push(rect);
             self.scores.push(score);
         }
-        self.rects.len() < self.filters.top_k
+        self.rects.len() < self.top_k
     }
 }

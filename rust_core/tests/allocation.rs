@@ -40,8 +40,9 @@ fn frame(seed: usize) -> Rgb {
 
 /// Allocations in the frames numbered `counted`, after those numbered `warming`.
 fn allocations(method: &str, warming: &[usize], counted: &[usize]) -> usize {
-    let model =
-        ModelBytes { name: "bing", bytes: include_bytes!("../../python/objectness/models/bing.safetensors") };
+    let kind = if method == "ranked" { method } else { "bing" };
+    let path = format!("{}/../python/objectness/models/{kind}.safetensors", env!("CARGO_MANIFEST_DIR"));
+    let model = ModelBytes { name: kind, bytes: &std::fs::read(path).unwrap() };
     let (factory, filters) =
         (methods::factory(method, model, "{}").unwrap(), Filters { top_k: 300, ..Filters::default() });
     let engine = Engine::new(factory, filters, None, Threads::one(), Level::chosen().unwrap()).unwrap();
@@ -62,6 +63,8 @@ fn bing_allocates_for_its_first_frame_only() {
 }
 
 #[test]
-fn bing_e_stops_allocating_once_its_lists_have_grown() {
-    assert_eq!(allocations("bing-e", &[0, 1, 2], &[2, 1, 0]), 0);
+fn the_others_stop_allocating_once_their_lists_have_grown() {
+    for method in ["bing-e", "ranked"] {
+        assert_eq!(allocations(method, &[0, 1, 2], &[2, 1, 0]), 0, "{method}");
+    }
 }

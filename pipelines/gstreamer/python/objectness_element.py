@@ -22,6 +22,7 @@ from objectness.pipeline.timeline import Timeline
 from objectness.proposer import DEFAULT_METHOD
 from objectness.raw_pixels import frame_from_buffer
 from objectness.sources.base import DEFAULT_FPS
+from objectness.tracker import tracked_by_default
 
 gi.require_versions({"Gst": "1.0", "GstBase": "1.0", "GstVideo": "1.0"})
 from gi.repository import GLib, GObject, Gst, GstBase, GstVideo  # noqa: E402
@@ -81,7 +82,7 @@ class Objectness(GstBase.BaseTransform):
     def do_start(self) -> bool:
         with self._reporting():
             proposer = objectness.Proposer(self.method, self.top_k, **self._options())
-            tracked = self.temporal and proposer.method == "ranked"
+            tracked = self.temporal and tracked_by_default(proposer.method)
             self._proposer, self._tracker = proposer, objectness.Tracker(proposer) if tracked else None
             self._name, self._timeline = self.source or self.get_name(), Timeline()
             self._index = self._epoch = 0

@@ -12,6 +12,7 @@ from objectness.cli.evaluate import evaluate
 from objectness.cli.process import run_as_process
 from objectness.cli.train_bing import train_bing
 from objectness.cli.train_edges import train_edges
+from objectness.cli.train_ranked import train_ranked
 
 app = typer.Typer(
     help="Class-agnostic object proposals for live video, on a CPU.",
@@ -36,6 +37,7 @@ for command in (
     app.command()(command)
 train = typer.Typer(help="Fit a model to your own data.", no_args_is_help=True)
 app.add_typer(train, name="train")
+train.command("ranked")(train_ranked)
 train.command("bing")(train_bing)
 train.command("edges")(train_edges)
 app.command()(evaluate)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from objectness.cli.common_options import Temporal
 from objectness.cli.dataset_progress import track
 from objectness.cli.proposer_options import with_proposer_options
 from objectness.cli.tables import print_table
@@ -25,6 +26,7 @@ def evaluate(
     limit: Annotated[int | None, Option(min=1, help="Use only the first so many.")] = None,
     classes: Annotated[list[str] | None, Option(metavar="A,B", help="Count only these classes.")] = None,
     without_classes: Annotated[list[str] | None, Option(metavar="A,B", help="Leave these out.")] = None,
+    temporal: Temporal = None,
     plot: Annotated[Path | None, Option(help="Draw the curves in this .png, .svg or .pdf file.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
@@ -39,7 +41,9 @@ def evaluate(
                 f"--plot takes a {', '.join(PLOT_SUFFIXES)} file in a folder that exists, not {plot}"
             )
     report = kinds.evaluate(
-        Request(dataset, proposer_options, split, limit, _names(classes), _names(without_classes), track)
+        Request(
+            dataset, proposer_options, split, limit, _names(classes), _names(without_classes), track, temporal
+        )
     )
     if as_json:
         print(json.dumps(report.tables))

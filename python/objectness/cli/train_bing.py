@@ -6,15 +6,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from objectness.cli.dataset_progress import track
+from objectness.cli.training_options import Overwrite, Seed, Split
 from objectness.errors import require_extra
 
 
 def train_bing(
     dataset: Annotated[Path, Argument(help="A VOC folder or a COCO JSON file.")],
     output: Annotated[Path, Option(help="The model file to write.")] = Path("bing.safetensors"),
-    split: Annotated[str, Option(help="Which of a VOC folder's lists to train on.")] = "train",
-    seed: Annotated[int, Option(min=0)] = 0,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")] = False,
+    split: Split = "train",
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
 ) -> None:
     """Fit BING's filter and calibration, for the methods bing and bing-e."""
     require_extra("train", "sklearn", "safetensors")

@@ -1,13 +1,10 @@
 """Choosing the evaluation from what a data set holds."""
 
 from objectness.errors import ObjectnessError
-from objectness.evaluation import boxes, bsds
+from objectness.evaluation import boxes, bsds, clips
 from objectness.evaluation.report import Report, Request
 
-KINDS = (
-    boxes,
-    bsds,
-)
+KINDS = (boxes, bsds, clips)
 """Modules with `DESCRIPTION`, `recognises(path)` and `evaluate(request)`."""
 
 

@@ -20,6 +20,7 @@ class Request:
     classes: Sequence[str] = ()
     without_classes: Sequence[str] = ()
     progress: Callable[[Sequence[Any], str], Iterable[Any]] = field(default=lambda items, _: items)
+    temporal: bool | None = None
 
 
 Table = dict[str, dict[str, float]]

@@ -8,7 +8,6 @@ from collections.abc import Generator, Mapping
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-import objectness
 from objectness.errors import ObjectnessError
 from objectness.frame import Frame
 from objectness.logs import Throttle
@@ -19,6 +18,7 @@ from objectness.pipeline.stats import Recent, Stats
 from objectness.pipeline.workers import Workers
 from objectness.proposer import Proposer
 from objectness.sources import Source
+from objectness.tracker import Tracker, tracked_by_default
 
 # A reader that is stuck in the network is abandoned after this long. It owns its source, and frees it later.
 READER_EXIT_SECONDS = 0.2
@@ -58,8 +58,8 @@ class Feed:
         self.source, self.name = source, name
         self.stats, self.recent = Stats(), Recent()
         if temporal is None:
-            temporal = proposer.method == "ranked" and not source.stills
-        self._tracker = vars(objectness)["Tracker"](proposer) if temporal else None
+            temporal = tracked_by_default(proposer.method) and not source.stills
+        self._tracker = Tracker(proposer) if temporal else None
         self._propose = self._tracker.analyse if self._tracker else proposer
         self._workers = workers
         self._realtime = realtime

@@ -4,7 +4,9 @@ mod bing;
 mod edges;
 mod engine;
 mod picture;
+mod ranked;
 mod superpixels;
+mod temporal;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -41,6 +43,10 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(edges::segment_edges, module)?)?;
     module.add_class::<edges::EdgeTrainer>()?;
     module.add_class::<edges::Segmenter>()?;
+    module.add_function(wrap_pyfunction!(picture::resize, module)?)?;
+    module.add_function(wrap_pyfunction!(ranked::ranked_inputs, module)?)?;
     module.add_class::<engine::Engine>()?;
+    module.add_class::<temporal::Analysis>()?;
+    module.add_class::<temporal::Tracker>()?;
     Ok(())
 }

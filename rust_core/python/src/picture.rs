@@ -1,10 +1,9 @@
 //! Pixels from Python, as `objectness.picture.Picture.pixels` lays them out.
 
-use numpy::ndarray::Array3;
-use numpy::{IntoPyArray, PyArray3, PyReadonlyArray3, PyUntypedArrayMethods};
+use numpy::{IntoPyArray, PyArray3, PyArrayMethods, PyReadonlyArray3, PyUntypedArrayMethods};
 use objectness::image::Rgb;
 use objectness::resample::{Layer, Orientation};
-use objectness::shrink::{Picture, Shrinker, YuvMatrix};
+use objectness::shrink::{MAX_PIXELS, Picture, Shrinker, YuvMatrix};
 use objectness::simd::Level;
 use pyo3::prelude::*;
 
@@ -72,19 +71,29 @@ pub fn to_rgb<'py>(
     pixels: Pixels<'py>,
     longest: usize,
 ) -> PyResult<Bound<'py, PyArray3<u8>>> {
-    let image = pixels.rgb(py, longest)?;
-    let packed = py.detach(|| {
-        let mut packed = vec![[0; 3]; image.width() * image.height()];
-        for (y, row) in packed.chunks_exact_mut(image.width()).enumerate() {
-            let [red, green, blue] = image.planes.each_ref().map(|plane| plane.row(y));
-            for (pixel, ((&r, &g), &b)) in row.iter_mut().zip(red.iter().zip(green).zip(blue)) {
-                *pixel = [r, g, b];
-            }
-        }
-        packed.into_flattened()
-    });
-    let shape = (image.height(), image.width(), 3);
-    Ok(Array3::from_shape_vec(shape, packed).expect("the shape is the buffer's own").into_pyarray(py))
+    interleave(py, &pixels.rgb(py, longest)?)
+}
+
+/// Upright RGB at exactly this size.
+#[pyfunction]
+pub fn resize<'py>(
+    py: Python<'py>,
+    pixels: Pixels<'py>,
+    width: usize,
+    height: usize,
+) -> PyResult<Bound<'py, PyArray3<u8>>> {
+    if !(1..=MAX_PIXELS).contains(&width.saturating_mul(height)) {
+        return Err(ObjectnessError::new_err(format!("cannot resize an image to {width}x{height}")));
+    }
+    let (picture, level, mut image) = (pixels.picture()?, Level::chosen().map_err(raise)?, Rgb::default());
+    py.detach(|| Shrinker::default().resize(level, &picture, [width, height], &mut image));
+    interleave(py, &image)
+}
+
+fn interleave<'py>(py: Python<'py>, image: &Rgb) -> PyResult<Bound<'py, PyArray3<u8>>> {
+    let level = Level::chosen().map_err(raise)?;
+    let packed = py.detach(|| image.interleaved(level));
+    packed.into_pyarray(py).reshape([image.height(), image.width(), 3])
 }
 
 pub fn plane_to_numpy<'py, T: numpy::Element + Copy + Default>(
