@@ -3,8 +3,8 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,21 +67,18 @@ def train(
         write_model(paths[number], encode_model(KIND, VERSION, tensors, {}))
         return tensors
 
-    pool = ThreadPoolExecutor(threads or min(os.cpu_count() or 1, MOST_THREADS_BY_DEFAULT))
-    try:
-        growing = [pool.submit(tree, number) for number in range(settings.trees)]
-        trees = [future.result() for future in progress(growing, "Growing trees")]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    # Unlike an executor's, this pool's threads do not hold up Ctrl-C until their trees are grown.
+    with ThreadPool(threads or min(os.cpu_count() or 1, MOST_THREADS_BY_DEFAULT)) as pool:
+        growing = [pool.apply_async(tree, [number]) for number in range(settings.trees)]
+        trees = [job.get() for job in progress(growing, "Growing trees")]
     forest = {name: np.concatenate([tensors[name] for tensors in trees]) for name in trees[0]}
     write_model(output, encode_model(KIND, VERSION, forest, {**settings._asdict(), "images": len(photos)}))
-    _core.Segmenter(read_model(KIND, output), '"fast"', 1)
     for path in paths:
         path.unlink(missing_ok=True)
 
 
 def _read_tree(path: Path) -> Tensors:
     model = read_model(KIND, path)
-    _core.Segmenter(model, '"fast"', 1)
+    _core.Segmenter(model, '"fast"', 1)  # Refuses a damaged file.
     tensors: Tensors = load(model.content)
     return tensors
