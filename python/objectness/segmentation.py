@@ -95,4 +95,4 @@ def _segmenter(model: StrPath | None, quality: Quality, threads: int | None) -> 
 
 
 # Keeps the forest, buffers and threads of the last calls, which a loop over frames would make each time.
-_loaded = functools.lru_cache(maxsize=2)(_core.Segmenter)
+_loaded = functools.lru_cache(maxsize=3)(_core.Segmenter)
