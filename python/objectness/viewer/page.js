@@ -27,7 +27,7 @@ function draw({ canvas, shot, picture }) {
     const [x, y] = [Math.min(x0 - 1, right - length), y0 < 16 ? y0 : y0 - 16];
     if (taken.some((other) => Math.abs(other.y - y) < 16 && x < other.x + other.length && other.x < x + length)) continue;
     taken.push({ x, y, length });
-    pen.fillStyle = colour;
+    pen.fillStyle = `color-mix(in srgb, ${colour} 65%, white)`;
     pen.fillRect(x, y, length, 16);
     pen.fillStyle = "#000";
     pen.fillText(label, x + 4, y + 12);
@@ -57,7 +57,7 @@ function showHealth({ endpoint, cameras }) {
     section.style.order = place;
     const texts = {
       state,
-      note: error ?? (shot && !shot.jpeg ? "For the picture, publish with --previews 15" : ""),
+      note: error ?? (shot && !shot.jpeg ? "No picture: publish with --previews" : ""),
       fps: fps?.toFixed(1) ?? "–",
       age: age == null ? "–" : age < 1 ? `${Math.round(1000 * age)} ms` : `${Math.round(age)} s`,
       drops: drops?.toLocaleString() ?? "–",
