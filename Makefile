@@ -16,6 +16,7 @@ test: install
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest objectness._core
 	cargo test --package objectness
 	$(BIN)/pytest
 

@@ -63,10 +63,11 @@ def test_frames_give_back_the_colours_they_were_made_from(name, matrix):
         (RGB[None], "shape"),
         (RGB[:0], "empty"),
         (np.broadcast_to(np.uint8(0), (20_000, 20_000)), "limit"),
+        (np.zeros((1, 300_000), np.uint8), "a side"),
         ("photo.jpg", "not str"),
         (None, "NoneType"),
     ],
 )
 def test_bad_images_are_refused_by_cause(image, cause):
     with pytest.raises(ObjectnessError, match=cause):
-        Picture.of(image)
+        Picture.of(image).to_ndarray()

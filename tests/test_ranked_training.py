@@ -75,17 +75,18 @@ def test_training_refuses_to_start_on_bad_input(dataset, tmp_path):
 def test_the_core_computes_what_training_does(shipped):
     """The integer network's best box is one of the floating-point network's, to within rounding."""
     pixels = marked_picture(0)[0][:203, :309]
+    frame = np.float32([[309], [203]] * 2)
     cues, regions = _core.ranked_inputs(Picture.of(pixels).pixels)
 
     @jax.jit
     def hypotheses(parameters):
         maps = network.feature_maps(parameters, cues[None])
         guesses = network.first_pass(parameters, maps)
-        best = guesses.xyxy[0][:, jax.lax.top_k(guesses.logits[0], 300)[1]].clip(
-            0, np.float32([[309], [203]] * 2)
-        )
+        best = guesses.xyxy[0][:, jax.lax.top_k(guesses.logits[0], 300)[1]].clip(0, frame)
         boxes = jax.numpy.concatenate([best, regions.T], 1)
-        return network.second_pass(parameters, maps[network.POOLED], boxes[None])[1]
+        first = network.second_pass(parameters, maps[network.POOLED], boxes[None])[1]
+        second = network.second_pass(parameters, maps[network.POOLED], first[:, :, 1].clip(0, frame))[1]
+        return jax.numpy.concatenate([first, second], 2)
 
     expected = np.asarray(hypotheses(shipped)).reshape(4, -1).T.clip(0, [309, 203] * 2)
     found = Proposer(top_k=5)(pixels)

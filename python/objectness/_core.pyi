@@ -5,6 +5,27 @@ from numpy.typing import NDArray
 
 from objectness.picture import Pixels
 
+__all__ = [
+    "MAX_PIXELS",
+    "Analysis",
+    "EdgeTrainer",
+    "Engine",
+    "Labeller",
+    "Segmenter",
+    "Tracker",
+    "__version__",
+    "bing_gradients",
+    "bing_windows",
+    "boundary_counts",
+    "checksum",
+    "propose_with_masks",
+    "ranked_inputs",
+    "resize",
+    "segment_edges",
+    "simd_level",
+    "to_rgb",
+]
+
 __version__: str
 MAX_PIXELS: int
 

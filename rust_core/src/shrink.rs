@@ -7,6 +7,8 @@ use crate::{Error, Result};
 
 /// Four 8K frames.
 pub const MAX_PIXELS: usize = 1 << 27;
+/// Resizing holds strips of whole rows, so a thin picture must not be endlessly long either.
+pub const MAX_SIDE: usize = 1 << 18;
 
 /// How Y, U and V were made from R, G and B.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +43,11 @@ impl<'a> Picture<'a> {
         if width.saturating_mul(height) > MAX_PIXELS {
             return Err(Error::Picture(format!(
                 "the image is {width}x{height}, over the limit of {MAX_PIXELS} pixels"
+            )));
+        }
+        if width.max(height) > MAX_SIDE {
+            return Err(Error::Picture(format!(
+                "the image is {width}x{height}, over the limit of {MAX_SIDE} pixels a side"
             )));
         }
         if width == 0 || layers().any(|layer| layer.width == 0 || layer.height == 0) {

@@ -1,12 +1,10 @@
 //! What training `ranked` needs from the core.
 
 use numpy::{IntoPyArray, PyArray3, PyArrayMethods};
-use objectness::engine::Context;
 use objectness::ranked::cues::Cues;
 use objectness::ranked::merged::MergedRegions;
 use objectness::ranked::tensor::Tensor;
 use objectness::simd::Level;
-use objectness::threads::Threads;
 use pyo3::prelude::*;
 
 use crate::engine::{Boxes, boxes_to_numpy};
@@ -23,8 +21,7 @@ pub fn ranked_inputs<'py>(
     let (mut cues, mut regions) = (Tensor::default(), vec![]);
     py.detach(|| {
         Cues::default().extract(level, &image, &mut cues);
-        let mut context = Context { level, threads: &Threads::one(), clock: &mut Default::default() };
-        MergedRegions::default().run(&image, &mut context, &mut regions);
+        MergedRegions::default().run(level, &image, &mut regions);
     });
     Ok((
         cues.to_vec().into_pyarray(py).reshape([cues.height, cues.width, cues.channels])?,

@@ -6,7 +6,10 @@ use crate::graph::{Border, Region, RegionGraph};
 use crate::grouping::{Criterion, Grouping};
 use crate::image::Rgb;
 use crate::shrink::{Picture, Shrinker, fit};
+use crate::simd::Level;
+use crate::stages::StageClock;
 use crate::superpixels::{Options, Segmenter};
+use crate::threads::Threads;
 
 /// The second pass moves every side anyway, so half the default resolution is enough.
 const LONGEST: usize = DEFAULT_SIZE / 2;
@@ -20,6 +23,8 @@ pub struct MergedRegions {
     segmenter: Segmenter,
     graph: RegionGraph,
     grouping: Grouping<Border>,
+    /// The segmenter wants one; nobody reads it, since this work may run beside other stages.
+    clock: StageClock,
 }
 
 /// Weak borders go first, and so do small regions and pairs that fill their joint box.
@@ -50,8 +55,10 @@ impl Criterion for Likeness<'_> {
 }
 
 impl MergedRegions {
-    /// Appends the segments' boxes, then those of their merges.
-    pub fn run(&mut self, image: &Rgb, context: &mut Context, out: &mut Vec<Rect>) {
+    /// Replaces `out` with the segments' boxes, then those of their merges.
+    pub fn run(&mut self, level: Level, image: &Rgb, out: &mut Vec<Rect>) {
+        let context = &mut Context { level, threads: &Threads::one(), clock: &mut self.clock };
+        out.clear();
         let size = [image.width(), image.height()];
         let small = fit(size, LONGEST.min(size[0].max(size[1])));
         self.shrinker.resize(context.level, &Picture::of(image), small, &mut self.small);
@@ -64,6 +71,5 @@ impl MergedRegions {
         regions.iter().for_each(&mut made);
         let (count, area) = (regions.len(), (small[0] * small[1]) as f32);
         self.grouping.run(&mut Likeness { regions, area, made: &mut made }, count, borders.iter().copied());
-        context.clock.lap("grouping");
     }
 }

@@ -84,19 +84,22 @@ impl Ranked {
     fn find_candidates(&mut self, image: &Rgb, context: &mut Context, wanted: &Selection) {
         let Scratch { features, first_pass, merged, guesses, regions, verdicts, candidates, .. } =
             &mut self.scratch;
-        // A user who lowered `size` wants the speed.
-        let may_enlarge = wanted.scale() == [1.0; 2];
-        features.compute(&self.model, image, may_enlarge, context);
-        guesses.clear();
-        first_pass.run(context.level, &self.model, features, guesses);
-        // Filtered here as well, so that boxes which the user does not want cannot crowd out the rest.
-        guesses.retain(|guess| wanted.admits(guess.rect));
         let relative_area = (image.width().max(image.height()) as f32 / DEFAULT_SIZE as f32).powi(2);
-        keep_best(guesses, (GUESSES as f32 * relative_area.max(1.0)) as usize);
-        context.clock.lap("first pass");
+        let (level, threads) = (context.level, context.threads);
+        let guess = || {
+            // A user who lowered `size` wants the speed.
+            let may_enlarge = wanted.scale() == [1.0; 2];
+            features.compute(&self.model, image, may_enlarge, context);
+            guesses.clear();
+            first_pass.run(level, &self.model, features, guesses);
+            // Filtered here as well, so that boxes which the user does not want cannot crowd out the rest.
+            guesses.retain(|guess| wanted.admits(guess.rect));
+            keep_best(guesses, (GUESSES as f32 * relative_area.max(1.0)) as usize);
+            context.clock.lap("first pass");
+        };
+        threads.join(guess, || merged.run(level, image, regions));
+        context.clock.lap("regions");
 
-        regions.clear();
-        merged.run(image, context, regions);
         let large =
             regions.iter().rev().filter(|rect| rect.area() >= LEAST_REGION_SIDE.powi(2) * relative_area);
         let rects = guesses.iter().map(|guess| guess.rect).chain(large.take(REGIONS).copied());
