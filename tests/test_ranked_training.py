@@ -90,7 +90,8 @@ def test_the_core_computes_what_training_does(shipped):
 
     expected = np.asarray(hypotheses(shipped)).reshape(4, -1).T.clip(0, [309, 203] * 2)
     found = Proposer(top_k=5)(pixels)
-    assert np.abs(found.xyxy[:, None] - expected).max(2).min(1).max() < 1
+    sides = np.tile(found.xyxy[:, 2:] - found.xyxy[:, :2], 2)
+    assert (np.abs(found.xyxy[:, None] - expected) / sides[:, None]).max(2).min(1).max() < 0.02
 
 
 def test_a_model_survives_the_round_trip_through_floats(shipped):

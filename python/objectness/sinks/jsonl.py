@@ -1,14 +1,14 @@
 """JSON Lines: one object a frame."""
 
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from objectness import _core
 from objectness.frame import Frame
-from objectness.sinks.records import BOX_DECIMALS, SCORE_DECIMALS, RecordFile, rounded
+from objectness.sinks.records import BOX_DECIMALS, SCORE_DECIMALS, RecordFile
 
 
 def json_line(frame: Frame) -> bytes:
@@ -36,8 +36,8 @@ def json_line(frame: Frame) -> bytes:
     return msgspec.json.encode(record | {key: v for key, v in optional.items() if v is not None}) + b"\n"
 
 
-def _rounded(array: NDArray[np.float32] | None, decimals: int) -> Any:
-    return None if array is None else rounded(array, decimals).tolist()
+def _rounded(array: NDArray[np.float32] | None, decimals: int) -> msgspec.Raw | None:
+    return None if array is None else msgspec.Raw(_core.json_array(np.asarray(array, np.float32), decimals))
 
 
 class JsonLines:

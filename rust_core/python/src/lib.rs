@@ -3,6 +3,7 @@
 mod bing;
 mod edges;
 mod engine;
+mod json;
 mod picture;
 mod ranked;
 mod superpixels;
@@ -34,6 +35,7 @@ fn _core(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("MAX_PIXELS", objectness::shrink::MAX_PIXELS)?;
     module.add_function(wrap_pyfunction!(simd_level, module)?)?;
     module.add_function(wrap_pyfunction!(checksum, module)?)?;
+    module.add_function(wrap_pyfunction!(json::json_array, module)?)?;
     module.add_function(wrap_pyfunction!(picture::to_rgb, module)?)?;
     module.add_function(wrap_pyfunction!(bing::bing_gradients, module)?)?;
     module.add_function(wrap_pyfunction!(bing::bing_windows, module)?)?;
