@@ -12,7 +12,7 @@ pub fn json_array(array: PyReadonlyArrayDyn<f32>, decimals: i32) -> PyResult<Vec
     let values: Vec<f32> =
         array.iter().map(|&value| ((f64::from(value) * unit).round_ties_even() / unit) as f32).collect();
     let text = match *array.shape() {
-        [_, columns @ 1..] => serde_json::to_vec(&values.chunks(columns).collect::<Vec<_>>()),
+        [_, columns] if columns > 0 => serde_json::to_vec(&values.chunks(columns).collect::<Vec<_>>()),
         _ => serde_json::to_vec(&values),
     };
     text.map_err(|error| ObjectnessError::new_err(error.to_string()))
