@@ -75,9 +75,9 @@ def test_shrunken_crops_do_not_alias():
 @pytest.mark.parametrize(
     ("box", "options", "cause"),
     [
-        ([0, 0, 9, 9], {"size": 0}, "size is"),
-        ([0, 0, 9, 9], {"size": (8, 8, 3)}, "size is"),
-        ([0, 0, 9, 9], {"margin": float("nan")}, "margin is"),
+        ([0, 0, 9, 9], {"size": 0}, "size must be"),
+        ([0, 0, 9, 9], {"size": (8, 8, 3)}, "size must be"),
+        ([0, 0, 9, 9], {"margin": float("nan")}, "margin must be"),
         ([200, 0, 300, 9], {}, "outside the image"),
         ([np.nan, 0, 9, 9], {}, "outside the image"),
     ],

@@ -74,7 +74,7 @@ def test_credentials_from_the_environment_stay_text(tmp_path, monkeypatch):
         ("", "missing the key `source`"),
         (SOURCE.encode("utf-16"), "UTF-8"),
         ("a = " + "[" * 5000, "nested too deeply|not valid TOML"),
-        ("#" * 2_000_000, "at most 1 MiB"),
+        ("#" * 2_000_000, "limit of 1 MiB"),
     ],
     ids=lambda value: str(value)[-24:],
 )

@@ -122,7 +122,7 @@ def test_min_score_cuts_the_list(image):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"method": "rank"}, "choose from ranked"),
+        ({"method": "rank"}, "one of ranked"),
         ({"top_k": 0}, "top_k"),
         ({"top_k": "10"}, "top_k"),
         ({"threads": -1}, "threads"),

@@ -146,7 +146,7 @@ def test_threads_and_instruction_sets_do_not_change_the_result(monkeypatch):
 def test_misuse_is_refused_and_costs_nothing(tracker):
     image = scene(40)[0]
     first = tracker(image, 5.0)
-    for time, cause in ((5.0, "must increase"), (float("nan"), "finite")):
+    for time, cause in ((5.0, "must increase"), (float("nan"), "a number"), (float("inf"), "finite")):
         with pytest.raises(ObjectnessError, match=cause):
             tracker(image, time)
     with pytest.raises(ObjectnessError, match="another Proposer"):
@@ -198,8 +198,12 @@ def test_truth_as_people_save_it(tmp_path):
     truth = read_truth(file)
     assert truth.indices.tolist() == [0, 1]
     assert truth.xyxy.tolist() == [[0.5, 0, 5.5, 6], [10, 20, 15, 26]]
+    for delimiter in (";", "\t", "  "):
+        file.write_text("1,7,1.5,1,5,6,".replace(",", delimiter))
+        assert read_truth(file).xyxy.tolist() == [[0.5, 0, 5.5, 6]]
     for text, cause in (
-        ("1;7;1;1;5;6", "line 1"),
+        ("1;7;1,5;1;5;6", "line 1"),
+        ("1\t7\t1,5\t1\t5\t6", "line 1"),
         ("0,7,1,1,5,6", "from 1"),
         ("1,7,1,1,-5,6", "negative"),
         ("", "no boxes"),

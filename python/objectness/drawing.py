@@ -12,8 +12,14 @@ PLAIN = (60, 255, 90)
 HUE_STEP = 0.6180339887
 
 
-def colour_of(box_id: int) -> tuple[int, ...]:
+def colour_of(box_id: int | None) -> tuple[int, ...]:
+    if box_id is None:
+        return PLAIN
     return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(box_id * HUE_STEP % 1, 0.85, 1))
+
+
+def ids_of(proposals: Proposals) -> list[int | None]:
+    return [None] * len(proposals) if proposals.ids is None else list(proposals.ids.tolist())
 
 
 def draw_boxes(rgb: NDArray[np.uint8], proposals: Proposals) -> NDArray[np.uint8]:
@@ -22,9 +28,7 @@ def draw_boxes(rgb: NDArray[np.uint8], proposals: Proposals) -> NDArray[np.uint8
     height, width = canvas.shape[:2]
     line = max(2, round(max(width, height) / 400))
     corners = np.clip(np.rint(proposals.xyxy), 0, (width, height, width, height)).astype(int).tolist()
-    colours = (
-        [PLAIN] * len(corners) if proposals.ids is None else list(map(colour_of, proposals.ids.tolist()))
-    )
+    colours = [colour_of(box_id) for box_id in ids_of(proposals)]
     for (left, top, right, bottom), colour in zip(corners[::-1], colours[::-1], strict=True):
         box = canvas[top:bottom, left:right]
         box[:line] = box[-line:] = box[:, :line] = box[:, -line:] = colour

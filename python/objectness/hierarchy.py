@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from objectness import _core
+from objectness.checks import whole_number
 from objectness.errors import ObjectnessError
 
 
@@ -25,7 +26,10 @@ class Hierarchy:
     @staticmethod
     def from_edges(strength: ArrayLike) -> "Hierarchy":
         """The hierarchy of any detector's edge map: HxW, from 0 to 1, not thinned."""
-        values = np.asarray(strength)
+        try:
+            values = np.asarray(strength)
+        except ValueError:
+            raise ObjectnessError("an edge map must be HxW numbers, in rows of one length") from None
         if values.ndim != 2 or values.dtype.kind not in "biuf":
             raise ObjectnessError(f"an edge map must be HxW numbers, not {values.dtype} {values.shape}")
         if values.size and not (values.min() >= 0 and values.max() <= 1):
@@ -55,9 +59,7 @@ class Hierarchy:
         if (level is None) == (regions is None):
             raise ObjectnessError("give either a level or a number of regions")
         if level is None:
-            if not isinstance(regions, int | np.integer) or regions < 1:
-                raise ObjectnessError(f"regions must be a positive whole number, not {regions!r}")
-            return max(len(self.merges) + 1 - int(regions), 0)
+            return max(len(self.merges) + 1 - whole_number("regions", regions), 0)
         if not (isinstance(level, int | float | np.integer | np.floating) and 0 <= level <= 1):
             raise ObjectnessError(f"level must be 0 to 1, not {level!r}; for a count, use regions=")
         return int(np.searchsorted(self.levels, np.float32(level), "right"))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from objectness.checks import instance, number, whole_number
 from objectness.errors import ObjectnessError, require_extra
 from objectness.picture import Image, Picture
 from objectness.proposals import Proposals
@@ -13,11 +14,13 @@ if TYPE_CHECKING:
     from supervision import Detections
 
 MAX_CROP_SIDE = 4096
+MAX_MARGIN = 1000
 MAX_BATCH_BYTES = 1 << 32
 
 
 def to_supervision(found: Proposals) -> "Detections":
     """The boxes as `supervision.Detections`, all of class 0, with ids as `tracker_id`. Nothing is shared."""
+    instance("found", found, Proposals)
     require_extra("supervision", "supervision")
     from supervision import Detections
 
@@ -49,11 +52,11 @@ def crops(
         channel_order: that of `image`.
     """
     sides = tuple(size) if isinstance(size, tuple | list) else (size, size)
-    if len(sides) != 2 or not all(isinstance(s, int | np.integer) and 0 < s <= MAX_CROP_SIDE for s in sides):
-        raise ObjectnessError(f"size is a side or (width, height), from 1 to {MAX_CROP_SIDE}, not {size!r}")
-    if not 0 <= margin < np.inf:
-        raise ObjectnessError(f"margin is a share of a box's size, from 0 up, not {margin}")
-    width, height = map(int, sides)
+    if len(sides) != 2:
+        raise ObjectnessError(f"size must be a side or (width, height), not {len(sides)} numbers")
+    width, height = (whole_number("size", side, MAX_CROP_SIDE) for side in sides)
+    margin = number("margin", margin, 0, MAX_MARGIN)
+    instance("found", found, Proposals)
     if len(found) * width * height * 3 > MAX_BATCH_BYTES:
         raise ObjectnessError(
             f"{len(found)} crops of {width}x{height} are over 4 GiB: take fewer, found[:10]"

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness import _core
+from objectness.checks import check_flags, thread_count, whole_number
+from objectness.core_options import to_json
 from objectness.errors import ObjectnessError
 from objectness.picture import Image, Picture
-from objectness.proposer import to_json, whole_number
 
 MAX_SIDE = 4096
 
@@ -31,12 +32,13 @@ def superpixels(
         size: shrinks the image, and so the map, to this longest side.
         options: `superpixel_size`, `compactness` and `rounds`; for merging, `k` and `min_superpixels`.
     """
+    check_flags(merge=merge)
     picture = Picture.of(image, channel_order)
     longest = max(picture.width, picture.height)
-    longest = longest if size is None else min(longest, whole_number("size", size) or 0)
+    longest = longest if size is None else min(longest, whole_number("size", size))
     if not 1 <= longest <= MAX_SIDE:
         raise ObjectnessError(f"superpixels need a longest side of 1 to {MAX_SIDE}, not {longest}: set size")
-    labeller = _labeller(to_json(options), whole_number("threads", threads))
+    labeller = _labeller(to_json(options), thread_count(threads))
     return labeller.label(picture.pixels, longest, bool(merge)).view(np.int32)
 
 

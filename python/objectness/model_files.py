@@ -3,17 +3,16 @@
 import functools
 import json
 from collections.abc import Mapping
-from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from objectness import _core
-from objectness.errors import ObjectnessError, require_extra
-
-StrPath: TypeAlias = str | PathLike[str]
+from objectness.checks import StrPath
+from objectness.errors import ObjectnessError, one_line, require_extra
+from objectness.files import read_file, writing
 
 MAX_MODEL_BYTES = 256 << 20
 
@@ -25,7 +24,7 @@ class ModelBytes(NamedTuple):
 
 def read_model(kind: str, path: StrPath | None = None) -> ModelBytes:
     """The file at `path`, or else the model of this kind that ships with the package."""
-    return _shipped(kind) if path is None else _read(Path(path))
+    return _shipped(kind) if path is None else _read(path)
 
 
 @functools.cache
@@ -33,15 +32,8 @@ def _shipped(kind: str) -> ModelBytes:
     return _read(Path(__file__).parent / "models" / f"{kind}.safetensors")
 
 
-def _read(path: Path) -> ModelBytes:
-    try:
-        if path.stat().st_size > MAX_MODEL_BYTES:
-            raise ObjectnessError(f"cannot load the model {path}: it is over {MAX_MODEL_BYTES >> 20} MB")
-        if not path.is_file():
-            raise ObjectnessError(f"cannot load the model {path}: it is not a file")
-        return ModelBytes(str(path), path.read_bytes())
-    except OSError as error:
-        raise ObjectnessError(f"cannot load the model {path}: {error.strerror}") from None
+def _read(path: StrPath) -> ModelBytes:
+    return ModelBytes(one_line(str(path)), read_file(path, MAX_MODEL_BYTES, "the model"))
 
 
 def encode_model(
@@ -72,11 +64,9 @@ def check_writable(path: Path, overwrite: bool) -> None:
 
 def write_model(path: Path, content: bytes) -> None:
     """Replaces `path` whole or not at all."""
-    try:
+    with writing(f"a model in {path.parent}"):
         _partial(path).write_bytes(content)
         _partial(path).replace(path)
-    except OSError as error:
-        raise ObjectnessError(f"cannot write a model in {path.parent}: {error.strerror}") from None
 
 
 def _partial(path: Path) -> Path:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness import _core
+from objectness.checks import one_of
 from objectness.errors import ObjectnessError
 
 if TYPE_CHECKING:
@@ -105,7 +106,8 @@ class Picture:
 
     def to_ndarray(self, size: int | None = None) -> NDArray[np.uint8]:
         """Upright RGB, HxWx3, shrunk if its longer side is over `size`."""
-        return _core.to_rgb(self.pixels, size or max(self.width, self.height))
+        longest = max(self.width, self.height)
+        return _core.to_rgb(self.pixels, min(size or longest, longest))
 
     def resized(self, width: int, height: int) -> NDArray[np.uint8]:
         """Upright RGB at exactly this size."""
@@ -122,8 +124,7 @@ def _check_size(width: int, height: int) -> None:
 def _array_layers(image: NDArray[Any], channel_order: str) -> list[Layer]:
     if image.dtype != np.uint8:
         raise ObjectnessError(f"the image's dtype must be uint8, not {image.dtype}")
-    if channel_order not in _ORDERS:
-        raise ObjectnessError(f"channel_order must be 'rgb' or 'bgr', not {channel_order!r}")
+    one_of("channel_order", channel_order, _ORDERS)
     if image.ndim == 2:
         image = image[:, :, None]
     if image.ndim != 3 or image.shape[2] not in (1, 3, 4):

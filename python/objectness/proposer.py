@@ -1,16 +1,14 @@
 """One image in, scored boxes out."""
 
-import operator
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-import numpy as np
-
 from objectness import _core
-from objectness.errors import ObjectnessError
+from objectness.checks import StrPath, one_of, thread_count, whole_number
+from objectness.core_options import to_json
 from objectness.masks import Masks
-from objectness.model_files import ModelBytes, StrPath, read_model
+from objectness.model_files import ModelBytes, read_model
 from objectness.picture import Image, Picture
 from objectness.proposals import Proposals
 
@@ -38,6 +36,7 @@ class Proposer:
 
     def __init__(
         self,
+        /,
         method: str = DEFAULT_METHOD,
         top_k: int = 100,
         threads: int | None = None,
@@ -53,8 +52,8 @@ class Proposer:
         ignore: Sequence[Sequence[float]] = (),
         **options: Any,
     ) -> None:
-        if method not in MODEL_KINDS:
-            raise ObjectnessError(f"there is no method {method!r}: choose from {', '.join(MODEL_KINDS)}")
+        self.method, self.top_k = one_of("method", method, MODEL_KINDS), whole_number("top_k", top_k)
+        self.threads, self.size = thread_count(threads), None if size is None else whole_number("size", size)
         filters = {
             "top_k": top_k,
             "min_score": min_score,
@@ -65,8 +64,6 @@ class Proposer:
             "max_overlap": max_overlap,
             "ignore": ignore,
         }
-        self.method, self.top_k = method, top_k
-        self.threads, self.size = whole_number("threads", threads), whole_number("size", size)
         # The bytes are kept so that a pickled copy works where the file is not.
         self._model = model if isinstance(model, ModelBytes) else read_model(MODEL_KINDS[method], model)
         self._options, self._filters = to_json(options), to_json(filters)
@@ -87,6 +84,12 @@ class Proposer:
         xyxy, scores, labels, members = _core.propose_with_masks(self.engine, picture.pixels)
         return Proposals(xyxy, scores), Masks(labels, members, (picture.height, picture.width))
 
+    def __setattr__(self, name: str, value: object) -> None:
+        # The engine has its own copy of the settings, so a new value would be ignored in silence.
+        if name in _ARGUMENTS and "engine" in vars(self):
+            raise AttributeError(f"a Proposer's {name} is fixed: make another Proposer")
+        super().__setattr__(name, value)
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "engine"}
 
@@ -98,22 +101,4 @@ class Proposer:
         return f"Proposer({self.method!r}, top_k={self.top_k}, threads={self.threads}, size={self.size})"
 
 
-def whole_number(name: str, value: int | None) -> int | None:
-    """Checks what the core cannot even be handed; it checks the range itself."""
-    if value is not None and not (isinstance(value, int | np.integer) and 0 <= value < 1 << 31):
-        raise ObjectnessError(f"{name} must be a positive whole number, not {value!r}")
-    return None if value is None else operator.index(value)
-
-
-def to_json(settings: dict[str, Any]) -> str:
-    """Settings as the core reads them."""
-
-    def plain(value: object) -> object:
-        if isinstance(value, np.ndarray | np.generic):
-            return value.tolist()
-        raise ObjectnessError(f"an option cannot be a {type(value).__name__}")
-
-    for name, value in settings.items():
-        if isinstance(value, float | np.floating) and np.isnan(value):
-            raise ObjectnessError(f"{name} must be a number, not NaN")
-    return msgspec.json.encode(settings, enc_hook=plain).decode()
+_ARGUMENTS = frozenset(inspect.signature(Proposer).parameters)

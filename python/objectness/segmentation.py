@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness import _core
+from objectness.checks import StrPath, check_flags, one_of, thread_count
 from objectness.errors import ObjectnessError
 from objectness.hierarchy import Hierarchy
-from objectness.model_files import StrPath, read_model
+from objectness.model_files import read_model
 from objectness.picture import Image, Picture
-from objectness.proposer import whole_number
 
 Quality: TypeAlias = Literal["fast", "best", "paper"]
 Map: TypeAlias = NDArray[np.float32]
@@ -58,6 +58,7 @@ def detect_edges(
         thin: keeps only the crest of each edge.
         orientation: also returns each edge's normal, from 0 to π, turning from right to down.
     """
+    check_flags(thin=thin, orientation=orientation)
     pixels = Picture.of(image, channel_order).pixels
     strength, angles = _segmenter(model, quality, threads).edges(pixels, bool(thin), bool(orientation))
     return strength if angles is None else (strength, angles)
@@ -89,9 +90,8 @@ def check_options(names: Iterable[str]) -> None:
 
 
 def _segmenter(model: StrPath | None, quality: Quality, threads: int | None) -> _core.Segmenter:
-    if quality not in get_args(Quality):
-        raise ObjectnessError(f"quality must be one of {', '.join(get_args(Quality))}, not {quality!r}")
-    return _loaded(read_model("edges", model), f'"{quality}"', whole_number("threads", threads))
+    one_of("quality", quality, get_args(Quality))
+    return _loaded(read_model("edges", model), f'"{quality}"', thread_count(threads))
 
 
 # Keeps the forest, buffers and threads of the last calls, which a loop over frames would make each time.

@@ -3,6 +3,7 @@
 import threading
 
 from objectness import _core
+from objectness.checks import instance, number
 from objectness.picture import Image, Picture
 from objectness.proposals import Proposals
 from objectness.proposer import Proposer
@@ -23,7 +24,7 @@ class Tracker:
     """
 
     def __init__(self, proposer: Proposer | None = None) -> None:
-        self.proposer = proposer or Proposer()
+        self.proposer = Proposer() if proposer is None else instance("proposer", proposer, Proposer)
         self._core = _core.Tracker(self.proposer.engine)
         self._turn = threading.Lock()
         self._time = 0.0
@@ -38,8 +39,9 @@ class Tracker:
 
     def advance(self, analysis: _core.Analysis, time: float | None = None) -> Proposals:
         """The rest of a frame's work, in the frames' order."""
+        instance("analysis", analysis, _core.Analysis)
         with self._turn:
-            time = self._time + 1 / ASSUMED_RATE if time is None else time
+            time = self._time + 1 / ASSUMED_RATE if time is None else number("time", time)
             found = Proposals(*self._core.advance(analysis, time))
             self._time = time
         return found

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from objectness.errors import ObjectnessError
+from objectness.files import read_file
 from objectness.logs import log
 from objectness.redaction import URL, redact
 from objectness.sources import is_glob
@@ -60,12 +61,8 @@ def find_inputs(locations: Sequence[str]) -> tuple[list[Input], list[str]]:
 
 
 def _entries(location: str) -> Iterator[str]:
-    try:
-        if Path(location).stat().st_size > MAX_LIST_BYTES:
-            raise ObjectnessError(f"{location} is over 1 GiB, too long for a list of files")
-        data = Path(location).read_bytes()
-    except OSError as error:
-        raise ObjectnessError(f"cannot read {redact(location)}: {error.strerror}") from None
+    # Not decoded as UTF-8: a name on disk can be any bytes.
+    data = read_file(location, MAX_LIST_BYTES)
     if b"\0" in data:
         raise ObjectnessError(f"{location} is not UTF-8 text: save it as UTF-8")
     for line in data.splitlines():

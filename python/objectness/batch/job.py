@@ -4,8 +4,7 @@ import contextlib
 import functools
 import hashlib
 import itertools
-import os
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,13 @@ from objectness.batch.inputs import Input, find_inputs
 from objectness.batch.local import run_locally
 from objectness.batch.parts import Done, Folder
 from objectness.batch.task import Outcome, Recipe, Task
+from objectness.checks import StrPath, check_flags, instance, named_values, path_text
+from objectness.files import writing
 from objectness.logs import log
 from objectness.model_files import ModelBytes
 from objectness.pipeline.feed import proposer_for
 from objectness.pipeline.workers import Workers
 from objectness.proposer import Proposer
-from objectness.sinks.output import writing
 
 # Images are grouped into about this many parts: enough to keep a cluster busy, and not a file for each.
 IMAGE_PARTS = 256
@@ -43,9 +43,9 @@ class Progress:
 
 
 def run_batch(
-    locations: Sequence[str],
-    output: str | os.PathLike[str],
-    proposer_options: Mapping[str, Any],
+    locations: StrPath | Iterable[StrPath],
+    output: StrPath,
+    proposer_options: Mapping[str, Any] | None = None,
     *,
     temporal: bool | None = None,
     ray_address: str | None = None,
@@ -53,6 +53,10 @@ def run_batch(
     on_progress: Callable[[Progress], None] = lambda progress: None,
 ) -> Progress:
     """Does the files that the folder `output` does not hold yet. Bad files are logged and left out."""
+    check_flags(temporal=temporal, overwrite=overwrite)
+    several = locations if isinstance(locations, Iterable) and not isinstance(locations, str) else [locations]
+    names, output = [path_text("an input", location) for location in several], path_text("output", output)
+    proposer_options = named_values("proposer_options", {} if proposer_options is None else proposer_options)
     running: dict[int, Outcome] = {}
     proposer = proposer_for(proposer_options, alone_and_live=False)
     cores = Workers(proposer_options.get("threads")).count if ray_address is None else 1
@@ -61,10 +65,10 @@ def run_batch(
         if ray_address is not None:
             from objectness.batch import cluster
 
-            resources.enter_context(cluster.connected(ray_address))
+            resources.enter_context(cluster.connected(instance("ray_address", ray_address, str)))
             runner = cluster.run_on_ray
-        inputs, faults = find_inputs(locations)
-        resources.enter_context(writing(os.fspath(output)))
+        inputs, faults = find_inputs(names)
+        resources.enter_context(writing(output))
         folder = resources.enter_context(contextlib.closing(Folder(Path(output))))
         settings = _fingerprint(proposer, temporal)
         if overwrite:

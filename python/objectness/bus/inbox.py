@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from objectness.bus import wire
-from objectness.errors import ObjectnessError
+from objectness.errors import CONTROL, ObjectnessError
 from objectness.frame import Frame, Preview
 from objectness.logs import Throttle, log
 
@@ -141,7 +141,7 @@ class Inbox:
 
     def _source(self, run: _Run, name: str, live: bool | None) -> _Source:
         if (source := run.sources.get(name)) is None:
-            if wire.CONTROL.search(name):
+            if CONTROL.search(name):
                 raise ObjectnessError("its source's name has control characters")
             if self._sources_known >= MAX_SOURCES:
                 self._forget_a_run()

@@ -14,7 +14,9 @@ from pathlib import Path
 import zmq.auth
 from zmq.utils import z85
 
+from objectness.checks import path_text
 from objectness.errors import ObjectnessError
+from objectness.redaction import redact
 
 SERVER = "publisher"
 
@@ -27,9 +29,12 @@ class Keys:
 
 
 def load_keys(folder: str | os.PathLike[str]) -> Keys:
+    folder = path_text("keys", folder)
     own, trusted = Path(folder, "own.key_secret"), Path(folder, "trusted")
-    if not own.is_file():
-        raise ObjectnessError(f"{folder} has no own.key_secret: name a folder that `objectness keys` made")
+    if not os.path.isfile(own):  # noqa: PTH113 (Path.is_file can raise)
+        raise ObjectnessError(
+            f"{redact(folder)} has no own.key_secret: name a folder that `objectness keys` made"
+        )
     public, secret = _read(own)
     if secret is None:
         raise ObjectnessError(f"{own} holds no secret key")

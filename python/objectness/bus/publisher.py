@@ -1,6 +1,5 @@
 """The sending end of the bus: a file loses nothing, and a live source never waits."""
 
-import math
 import os
 import threading
 import time
@@ -13,12 +12,15 @@ import zmq
 from objectness.bus import DEFAULT_ENDPOINT, wire
 from objectness.bus.audience import Audience
 from objectness.bus.sockets import Port
+from objectness.checks import number
 from objectness.errors import ObjectnessError
 from objectness.frame import Frame
 from objectness.logs import log
+from objectness.names import check_name
 from objectness.stills import encode_picture
 
 PREVIEW_SIDE = 640
+MAX_PREVIEWS = 1000
 SERVICE_SECONDS = 0.02
 # Subscribers that were started first try to connect every 0.1 to 0.2 s. A file lets them all in.
 GATHER_SECONDS = 0.25
@@ -59,9 +61,8 @@ class Publisher:
         keys: str | os.PathLike[str] | None = None,
         insecure: bool = False,
     ) -> None:
-        if not 0 <= previews < math.inf:
-            raise ObjectnessError(f"previews is a number of pictures a second, not {previews}")
-        if any(wire.check_name(name) != name for name in sources):
+        previews = number("previews", previews, 0, MAX_PREVIEWS)
+        if any(check_name(name) != name for name in sources):
             raise ObjectnessError("a source's name must be in Unicode's composed form, NFC")
         self.run = uuid.uuid4().hex[:16]
         self._channels = {

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import zmq
 
+from objectness.checks import check_flags, instance
 from objectness.errors import ObjectnessError
 from objectness.logs import Throttle
 from objectness.redaction import redact
@@ -60,7 +61,8 @@ class Port:
         monitor: int = 0,
     ) -> None:
         """`monitor` is a mask of the events to report on `self.events`."""
-        exposed = not is_local(endpoint) and (bind or kind == zmq.XPUB)
+        check_flags(insecure=insecure)
+        exposed = not is_local(instance("endpoint", endpoint, str)) and (bind or kind == zmq.XPUB)
         if exposed and keys is None and not insecure:
             raise ObjectnessError(
                 f"{endpoint} is open to other machines: give --keys (see `objectness keys`) or --insecure"

@@ -15,9 +15,11 @@ from zmq.utils.monitor import parse_monitor_message
 from objectness.bus import DEFAULT_ENDPOINT, wire
 from objectness.bus.inbox import Inbox
 from objectness.bus.sockets import Port
+from objectness.checks import check_flags, number, positive_number
 from objectness.errors import ObjectnessError
 from objectness.frame import Frame
 from objectness.logs import Throttle
+from objectness.names import check_name
 
 QUEUED_MESSAGES = 2000
 # How many of a file's frames are read ahead to reach the live frames behind them.
@@ -52,19 +54,19 @@ class _Receiver:
         keys: str | os.PathLike[str] | None = None,
         watch: bool = False,
     ) -> None:
-        if timeout is not None and not timeout > 0:
-            raise ObjectnessError(f"timeout must be above 0 seconds, not {timeout}")
-        names = [sources] if isinstance(sources, str) else sources
-        wanted = None if names is None else frozenset(map(wire.check_name, names))
+        check_flags(watch=watch)
+        names = sources if isinstance(sources, Iterable) and not isinstance(sources, str) else [sources]
+        wanted = None if sources is None else frozenset(map(check_name, names))
         if wanted == frozenset():
             raise ObjectnessError("sources is empty: give names, or None for every source")
         self.endpoint = endpoint
-        self._timeout = timeout
+        self._timeout = None if timeout is None else positive_number("timeout", timeout)
         self._inbox = Inbox(wanted, watch)
         self._token = (wire.WATCHER if watch else wire.READER) + uuid.uuid4().hex[:16]
         options = {zmq.RCVHWM: QUEUED_MESSAGES, zmq.MAXMSGSIZE: wire.MAX_MESSAGE_BYTES}
         self._port = Port(zmq.SUB, endpoint, bind=False, keys=keys, options=options, monitor=EVENTS)
-        self._release = weakref.finalize(self, _close_in, os.getpid(), self._port)
+        self._process = os.getpid()
+        self._release = weakref.finalize(self, _close_in, self._process, self._port)
         self._socket = self._port.socket
         self._socket.subscribe(wire.topic(wire.HELLO, self._token))
         for kind in (wire.STATUS, wire.PREVIEW, wire.WATCH if watch else wire.FRAMES):
@@ -109,7 +111,9 @@ class _Receiver:
 
     def _attempts(self, seconds: float | None) -> Iterator[Frame | int]:
         """Yields how many milliseconds to wait on the socket, until it yields a frame or time is up."""
-        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+        if os.getpid() != self._process:
+            raise ObjectnessError("a subscriber does not survive a fork: make it in the process that uses it")
+        deadline = time.monotonic() + (math.inf if seconds is None else number("seconds", seconds))
         while True:
             with self._lock:
                 frame = None if self._closed else self._step()

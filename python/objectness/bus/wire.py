@@ -1,9 +1,7 @@
 """The messages on the bus, as docs/wire-format.md specifies them."""
 
 import math
-import re
 import time
-import unicodedata
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -13,13 +11,12 @@ from numpy.typing import NDArray
 from objectness._core import MAX_PIXELS
 from objectness.errors import ObjectnessError
 from objectness.frame import Frame, Header
+from objectness.names import MAX_NAME_LENGTH
 from objectness.proposals import Proposals
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 1 << 24
 MAX_SOURCES = 1000
-MAX_NAME_LENGTH = 128
-CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 # A topic is one of these, a name and the terminator.
 FRAMES = b"frames/"
@@ -140,16 +137,6 @@ encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(AnyMessage).decode
 _decode_version = msgspec.msgpack.Decoder(_Versioned).decode
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-
-
-def check_name(name: str) -> str:
-    """The name in its one spelling."""
-    if not (isinstance(name, str) and 0 < len(name) <= MAX_NAME_LENGTH and not CONTROL.search(name)):
-        raise ObjectnessError(
-            f"a source's name is 1 to {MAX_NAME_LENGTH} characters, none a control: {name!r:.60}"
-        )
-    # macOS spells accents in file names differently from keyboards.
-    return unicodedata.normalize("NFC", name)
 
 
 def topic(kind: bytes, name: str) -> bytes:

@@ -1,18 +1,29 @@
 """The `objectness` command.
 
-Each command is a module here, registered below. A module imports anything heavy (NumPy, PyAV, the
-rest of the package) inside its command, so that one command does not pay for the others.
+Each command is a module here, registered below. A module imports anything heavy (PyAV, the bus, the
+pipeline) inside its command, so that one command does not pay for the others.
 """
+
+from typing import Annotated
 
 import typer
 
-from objectness.cli import batch, demo, keys, listen, propose, proxy, segment, stream, view
-from objectness.cli.bench import bench
-from objectness.cli.evaluate import evaluate
+from objectness import __version__
+from objectness.cli import (
+    batch,
+    bench,
+    demo,
+    evaluate,
+    keys,
+    listen,
+    propose,
+    proxy,
+    segment,
+    stream,
+    train,
+    view,
+)
 from objectness.cli.process import run_as_process
-from objectness.cli.train_bing import train_bing
-from objectness.cli.train_edges import train_edges
-from objectness.cli.train_ranked import train_ranked
 
 app = typer.Typer(
     help="Class-agnostic object proposals for live video, on a CPU.",
@@ -33,15 +44,30 @@ for command in (
     propose.propose,
     segment.segment,
     keys.keys,
+    evaluate.evaluate,
+    bench.bench,
 ):
     app.command()(command)
-train = typer.Typer(help="Fit a model to your own data.", no_args_is_help=True)
-app.add_typer(train, name="train")
-train.command("ranked")(train_ranked)
-train.command("bing")(train_bing)
-train.command("edges")(train_edges)
-app.command()(evaluate)
-app.command()(bench)
+training = typer.Typer(help="Fit a model to your own data.", no_args_is_help=True)
+app.add_typer(training, name="train")
+training.command("ranked")(train.train_ranked)
+training.command("bing")(train.train_bing)
+training.command("edges")(train.train_edges)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"objectness {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from objectness.cli.common_options import Temporal
-from objectness.cli.dataset_progress import track
+from objectness.cli.progress import track
 from objectness.cli.proposer_options import with_proposer_options
 from objectness.cli.tables import print_table
 from objectness.errors import ObjectnessError, require_extra
+from objectness.files import writing
 
 if TYPE_CHECKING:
     from objectness.evaluation.report import Report
@@ -65,7 +66,5 @@ def _save_plot(report: "Report", path: Path) -> None:
     figure = Figure(figsize=(10, 4.5), layout="constrained")
     figure.suptitle(report.summary, parse_math=False)
     report.draw(figure)
-    try:
+    with writing(path):
         figure.savefig(path)
-    except OSError as error:
-        raise ObjectnessError(f"cannot write {path}: {error.strerror}") from None

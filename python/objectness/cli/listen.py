@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import sys
 import threading
+import time
 from concurrent.futures import Future, wait
 from typing import Annotated
 
@@ -44,7 +46,7 @@ def listen(
 
         def copy() -> None:
             try:
-                for frame in itertools.islice(subscriber, count):
+                for frame in itertools.islice(subscriber, min(count or sys.maxsize, sys.maxsize)):
                     for each in outputs:
                         each.write(frame)
                 finished.set_result(None)
@@ -66,8 +68,6 @@ def status(
     keys: Keys = None,
 ) -> None:
     """Print each source's health once a second, as JSON Lines."""
-    import time
-
     import msgspec
 
     from objectness.bus.subscriber import Subscriber

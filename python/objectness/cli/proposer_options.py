@@ -19,10 +19,13 @@ from typer import Option
 
 from objectness.errors import ObjectnessError
 
+MethodOptions = Annotated[
+    list[str] | None, Option(metavar="NAME=VALUE", help="One of the method's own options. Repeatable.")
+]
 OPTIONS: dict[str, Any] = {
-    "method": Annotated[str | None, Option(help="bing, bing-e, ranked or regions.")],
+    "method": Annotated[str | None, Option(help="ranked (the default), bing, bing-e or regions.")],
     "top_k": Annotated[int | None, Option(help="Most boxes a frame.")],
-    "threads": Annotated[int | None, Option(help="Threads to propose on; every core by default.")],
+    "threads": Annotated[int | None, Option(help="Threads to propose on.")],
     "size": Annotated[int | None, Option(help="Longest side to work at; raise it for smaller objects.")],
     "model": Annotated[Path | None, Option(help="A model file from `objectness train`.")],
     "min_score": Annotated[float | None, Option(help="Drop boxes that score lower.")],
@@ -34,9 +37,7 @@ OPTIONS: dict[str, Any] = {
     "ignore": Annotated[
         list[str] | None, Option(metavar="X0,Y0,X1,Y1", help="A region to leave out. Repeatable.")
     ],
-    "option": Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="One of the method's own options. Repeatable.")
-    ],
+    "option": MethodOptions,
 }
 
 
@@ -79,7 +80,7 @@ def name_value_pairs(texts: list[str], flag: str) -> dict[str, str]:
 
 
 def _literal(text: str) -> Any:
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(ValueError, RecursionError):
         return json.loads(text)
     return text
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from objectness.cli.common_options import Overwrite
-from objectness.cli.proposer_options import method_options
+from objectness.cli.proposer_options import MethodOptions, method_options
 from objectness.errors import ObjectnessError
+from objectness.files import writing
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,9 +39,7 @@ def segment(
     output: Annotated[Path, Option("--output", "-o", help="The folder for the pictures.")] = Path(),
     size: Annotated[int | None, Option(min=1, help="Shrink the image to this longest side first.")] = None,
     threads: Annotated[int | None, Option(help="Threads to work on.")] = None,
-    option: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="One of the method's own options. Repeatable.")
-    ] = None,
+    option: MethodOptions = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Draw the regions of an image, as PNG files named after it."""
@@ -56,15 +55,13 @@ def segment(
     else:
         raise ObjectnessError("--level and --regions are for --method hierarchy")
     paths = {output / f"{image.stem}-{name}.png": picture for name, picture in pictures.items()}
-    try:
+    with writing(f"in {output}"):
         if taken := [path for path in paths if path.exists() and not overwrite]:
             raise ObjectnessError(f"{taken[0]} exists: give --overwrite to replace it")
         output.mkdir(parents=True, exist_ok=True)
         for path, picture in paths.items():
             path.write_bytes(encode_picture(picture, "png"))
-            print(path)
-    except OSError as error:
-        raise ObjectnessError(f"cannot write in {output}: {error.strerror}") from None
+    print(*paths, sep="\n")
 
 
 def _superpixel_pictures(rgb: "Rgb", options: dict[str, Any]) -> dict[str, "Rgb"]:

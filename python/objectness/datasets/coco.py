@@ -1,12 +1,13 @@
 """COCO instances JSON."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import msgspec
 
-from objectness.datasets.photo import Photo, box_array, read_annotation_text
+from objectness.datasets.photo import MAX_ANNOTATION_BYTES, Photo, box_array
 from objectness.errors import ObjectnessError
+from objectness.files import read_text
 
 
 class _Image(msgspec.Struct):
@@ -36,14 +37,17 @@ class _Document(msgspec.Struct):
 
 def read_coco(file: Path) -> list[Photo]:
     try:
-        document = msgspec.json.decode(read_annotation_text(file), type=_Document, strict=False)
+        document = msgspec.json.decode(read_text(file, MAX_ANNOTATION_BYTES), type=_Document, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ObjectnessError(f"{file} is not COCO JSON: {error}") from None
     names = {str(category.id): category.name for category in document.categories}
     by_image = defaultdict(list)
     for annotation in document.annotations:
         by_image[str(annotation.image_id)].append(annotation)
-    for unknown in sorted(by_image.keys() - {str(image.id) for image in document.images}):
+    listed = Counter(str(image.id) for image in document.images)
+    for repeated in listed - Counter(listed.keys()):
+        raise ObjectnessError(f"{file}: several images have the id {repeated}")
+    for unknown in sorted(by_image.keys() - listed.keys()):
         raise ObjectnessError(f"{file}: an annotation names image {unknown}, which is not listed")
     folder = _image_folder(file, document.images[0].file_name) if document.images else file.parent
     photos = []

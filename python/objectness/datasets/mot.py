@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from objectness.datasets.photo import box_array, read_annotation_text
+from objectness.datasets.photo import MAX_ANNOTATION_BYTES, box_array
 from objectness.errors import ObjectnessError
+from objectness.files import read_text
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm")
 COLUMNS = "frame, id, left, top, width, height"
@@ -57,7 +58,7 @@ def _frame_rate(file: Path) -> float | None:
         return None
     settings = configparser.ConfigParser(interpolation=None)
     try:
-        settings.read_string(read_annotation_text(file))
+        settings.read_file(read_text(file, MAX_ANNOTATION_BYTES).splitlines(), file.name)
         return settings.getfloat("Sequence", "frameRate", fallback=None)
     except (configparser.Error, ValueError) as error:
         raise ObjectnessError(f"{file}: {' '.join(str(error).split())}") from None
@@ -66,11 +67,13 @@ def _frame_rate(file: Path) -> float | None:
 def read_truth(file: Path) -> Truth:
     """Leaves out rows whose confidence is 0, and those of nine columns that are under half visible."""
     rows = []
-    for number, line in enumerate(read_annotation_text(file).splitlines(), 1):
-        if not line.strip(", \t"):
+    for number, line in enumerate(read_text(file, MAX_ANNOTATION_BYTES).splitlines(), 1):
+        if not (fields := line.rstrip(",; \t").lstrip()):
             continue
+        # In this order, a decimal comma fails to be a number rather than making two.
+        delimiter = next((sign for sign in ";,\t" if sign in fields), " ")
         try:
-            row = [float(field) for field in next(csv.reader([line.rstrip(", \t")], skipinitialspace=True))]
+            row = list(map(float, next(csv.reader([fields], delimiter=delimiter, skipinitialspace=True))))
         except (ValueError, csv.Error):
             row = []
         whole = len(row) >= 6 and all(map(math.isfinite, row)) and row[0].is_integer() and row[1].is_integer()

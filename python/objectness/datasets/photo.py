@@ -36,23 +36,8 @@ class Photo:
 
 
 def box_array(boxes: Sequence[Sequence[float]], where: object) -> NDArray[np.float32]:
-    xyxy = np.array(boxes, np.float32).reshape(-1, 4)
+    with np.errstate(over="ignore"):
+        xyxy = np.array(boxes, np.float32).reshape(-1, 4)
     for box in xyxy[~(np.isfinite(xyxy).all(1) & (xyxy[:, 2:] >= xyxy[:, :2]).all(1))]:
         raise ObjectnessError(f"{where}: the box {box.tolist()} has a negative or undefined size")
     return xyxy
-
-
-def read_annotation(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MAX_ANNOTATION_BYTES:
-            raise ObjectnessError(f"{path} is over the limit of {MAX_ANNOTATION_BYTES >> 30} GB")
-        return path.read_bytes()
-    except OSError as error:
-        raise ObjectnessError(f"cannot read {path}: {error.strerror}") from None
-
-
-def read_annotation_text(path: Path) -> str:
-    try:
-        return read_annotation(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ObjectnessError(f"{path} is not UTF-8 text: save it as UTF-8") from None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from objectness.checks import thread_count
 from objectness.datasets.bsds import SegmentedPhoto, find_root, read_bsds, read_truth
 from objectness.errors import ObjectnessError
 from objectness.evaluation import berkeley
@@ -44,7 +45,7 @@ def evaluate(request: Request) -> Report:
             berkeley.score_regions(hierarchy.basins, groupings, truth.segmentations),
         )
 
-    pool = ThreadPoolExecutor(options.get("threads") or 4)
+    pool = ThreadPoolExecutor(thread_count(options.get("threads")) or 4)
     try:
         scoring = [pool.submit(score, photo) for photo in photos]
         counts, regions = zip(*(job.result() for job in request.progress(scoring, "Segmenting")), strict=True)

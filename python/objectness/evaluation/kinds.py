@@ -13,6 +13,8 @@ def evaluate(request: Request) -> Report:
         raise ObjectnessError(f"{request.dataset} does not exist")
     for kind in KINDS:
         if kind.recognises(request.dataset):
+            if request.temporal and kind is not clips:
+                raise ObjectnessError(f"--temporal is for sequences, and {request.dataset} holds photos")
             report: Report = kind.evaluate(request)
             return report
     raise ObjectnessError(f"{request.dataset} is none of: {', '.join(kind.DESCRIPTION for kind in KINDS)}")

@@ -1,9 +1,11 @@
 """What every kind of evaluation is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from objectness.progress import Progress, unshown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,7 +21,7 @@ class Request:
     """The most photos, or clips, to use."""
     classes: Sequence[str] = ()
     without_classes: Sequence[str] = ()
-    progress: Callable[[Sequence[Any], str], Iterable[Any]] = field(default=lambda items, _: items)
+    progress: Progress = unshown
     temporal: bool | None = None
 
 

@@ -3,10 +3,10 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-from objectness.bus.wire import MAX_SOURCES, check_name
+from objectness.bus.wire import MAX_SOURCES
 from objectness.errors import ObjectnessError
+from objectness.names import check_name
 from objectness.pipeline.feed import Feed, proposer_for
 from objectness.pipeline.settings import Settings, SourceSettings
 from objectness.pipeline.workers import Workers
@@ -72,6 +72,6 @@ def _options(given: SourceSettings) -> SourceOptions:
         options=given.input_options,
         fps=given.fps,
         stall_timeout=given.stall_timeout,
-        keys=None if given.keys is None else Path(given.keys),
+        keys=given.keys,
         insecure=given.insecure,
     )

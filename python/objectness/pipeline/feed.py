@@ -1,6 +1,7 @@
 """One source's frames with their proposals."""
 
 import contextlib
+import os
 import sys
 import threading
 import time
@@ -33,8 +34,6 @@ class _Analysed(NamedTuple):
 
 def proposer_for(options: Mapping[str, Any], *, alone_and_live: bool) -> Proposer:
     """Only a lone camera spreads one frame over the cores. Otherwise they work on separate frames."""
-    if not isinstance(options.get("method", ""), str):
-        raise ObjectnessError(f"method must be a method's name, not {options['method']!r:.60}")
     return Proposer(**(options if alone_and_live else {**options, "threads": 1}))
 
 
@@ -84,10 +83,13 @@ class Feed:
         """Can be iterated once. `timeout` is the longest wait for the source to give a frame."""
         reader = threading.Thread(target=self._read, name=f"objectness-read-{self.name}", daemon=True)
         reader.start()
+        process = os.getpid()
         try:
             while self._mailbox.wait(timeout) and not self._stop.is_set():
                 if (frame := self._next()) is not None:
                     yield frame
+                    if os.getpid() != process:
+                        raise ObjectnessError("a stream does not survive a fork: start it where it is read")
             if self._stop.is_set():
                 return
             if not self._mailbox.closed:
@@ -96,8 +98,8 @@ class Feed:
             if self._failure is not None:
                 raise self._failure
         finally:
-            # At exit Python has frozen the reader, perhaps while it held a lock.
-            if not sys.is_finalizing():
+            # At exit, or in a fork, the reader is gone, and perhaps it held a lock.
+            if not sys.is_finalizing() and os.getpid() == process:
                 self._wind_down(reader)
 
     def _wind_down(self, reader: threading.Thread) -> None:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 import msgspec
 
 from objectness.errors import ObjectnessError
+from objectness.files import read_text
 from objectness.pipeline.assembly import source_names
 from objectness.pipeline.settings import (
     MetricsSettings,
@@ -36,8 +37,9 @@ TABLES: dict[str, type[msgspec.Struct]] = {
 
 def read_settings(path: str | os.PathLike[str]) -> Settings:
     """A pipeline file, checked, with variables filled in and paths taken from the file's own folder."""
+    text = read_text(path, MAX_FILE_BYTES)
     try:
-        tables = _parse(Path(path))
+        tables = _parse(text)
         if isinstance(version := tables.get("version"), int) and version != VERSION:
             raise ObjectnessError(f"it has version {version}, and this release reads version {VERSION}")
         settings = msgspec.convert(_expanded(tables, ""), Settings)
@@ -54,17 +56,9 @@ def read_settings(path: str | os.PathLike[str]) -> Settings:
     raise ObjectnessError(f"{redact(os.fspath(path))}: {why}")
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def _parse(text: str) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise ObjectnessError("a pipeline file can be at most 1 MiB")
-        tables: dict[str, Any] = msgspec.toml.decode(data.decode("utf-8-sig"))
-    except OSError as error:
-        raise ObjectnessError(error.strerror) from None
-    except UnicodeDecodeError:
-        raise ObjectnessError("it is not UTF-8 text: save it as UTF-8") from None
+        tables: dict[str, Any] = msgspec.toml.decode(text)
     except (msgspec.DecodeError, ValueError) as error:
         raise ObjectnessError(f"it is not valid TOML: {error}") from None
     return tables
@@ -124,10 +118,8 @@ def _check(settings: Settings) -> None:
             tables[f"[[source]] {number}, proposer"] = settings.proposer | source.proposer
     for place, options in tables.items():
         try:
-            if not all(isinstance(options.get(key, ""), str) for key in ("method", "model")):
-                raise ObjectnessError("`method` and `model` take text")
             Proposer(**options)
-        except (ObjectnessError, TypeError) as error:
+        except ObjectnessError as error:
             raise ObjectnessError(f"{place}: {error}") from None
 
 

@@ -1,13 +1,14 @@
 """One source, iterated by the caller."""
 
+import contextlib
 import os
 from collections.abc import Generator, Mapping
-from pathlib import Path
 from typing import Any
 
-from objectness.bus.wire import check_name
+from objectness.checks import check_flags, positive_number
 from objectness.errors import ObjectnessError
 from objectness.frame import Frame
+from objectness.names import check_name
 from objectness.pipeline.feed import Feed, proposer_for
 from objectness.pipeline.workers import Workers
 from objectness.proposer import DEFAULT_METHOD, Proposer
@@ -53,20 +54,20 @@ def stream(
         keys, insecure: for `imagezmq://` beyond this machine.
         proposer_options: the other arguments of `Proposer`.
     """
-    if timeout is not None and not 0 < timeout < 1e9:
-        raise ObjectnessError(f"timeout must be a number of seconds above 0, not {timeout}")
+    timeout = None if timeout is None else positive_number("timeout", timeout, 1e9)
     if top_k is not None:
         proposer_options["top_k"] = top_k
     if isinstance(method, Proposer) and proposer_options:
         raise ObjectnessError(f"give {', '.join(proposer_options)} to the Proposer, not to stream")
+    check_flags(temporal=temporal, realtime=realtime, loop=loop)
     workers = Workers(threads)
     options = SourceOptions(
         live=live,
         format=format,
-        options=input_options or {},
+        options={} if input_options is None else input_options,
         fps=fps,
         stall_timeout=stall_timeout,
-        keys=None if keys is None else Path(keys),
+        keys=keys,
         insecure=insecure,
     )
     opened = open_source(source, options)
@@ -83,7 +84,5 @@ def stream(
 
 
 def _frames(feed: Feed, workers: Workers, timeout: float | None) -> Generator[Frame, None, None]:
-    try:
+    with contextlib.closing(workers):
         yield from feed.frames(timeout)
-    finally:
-        workers.close()

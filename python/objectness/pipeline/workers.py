@@ -7,11 +7,10 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from objectness.errors import ObjectnessError
+from objectness.checks import thread_count
 
 # Each worker holds frames in memory, and no decoder keeps more than this many busy.
 MOST_BY_DEFAULT = 16
-MAX_THREADS = 256
 
 
 def usable_cores() -> int:
@@ -22,9 +21,7 @@ class Workers:
     """Files spread their frames over `pool`. Live sources each work on their own thread, taking turns."""
 
     def __init__(self, threads: int | None = None) -> None:
-        if threads is not None and not (isinstance(threads, int) and 1 <= threads <= MAX_THREADS):
-            raise ObjectnessError(f"threads must be a whole number from 1 to {MAX_THREADS}, not {threads!r}")
-        self.count = threads or min(usable_cores(), MOST_BY_DEFAULT)
+        self.count = thread_count(threads) or min(usable_cores(), MOST_BY_DEFAULT)
         self.pool = ThreadPoolExecutor(self.count, "objectness-worker")
         self._free = self.count
         self._line: deque[threading.Event] = deque()

@@ -7,7 +7,9 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from objectness.checks import path_text
 from objectness.errors import ObjectnessError
+from objectness.files import write_error
 from objectness.frame import Frame
 from objectness.sinks.base import Sink
 from objectness.sinks.kinds import STANDARD_OUTPUT, kind_of
@@ -35,7 +37,7 @@ class Output:
         inputs: Sequence[str] = (),
         has_pixels: bool = True,
     ) -> None:
-        self.path = os.fspath(path)
+        self.path = path_text("an output", path)
         self._kind = kind_of(self.path)
         self._overwrite = overwrite
         self._arguments = (draw,) if getattr(self._kind, "draws", False) else ()
@@ -77,7 +79,7 @@ class Output:
             if self._one_source and self._runs.setdefault(path, frame.run) != frame.run:
                 raise ObjectnessError(f"{frame.source} has restarted, and {path} can hold only one run of it")
             sink = self._sinks.get(path) or self._sink_at(path)
-            with writing(path):
+            with _writing(path):
                 sink.write(frame)
 
     def finish(self, source: str) -> None:
@@ -90,7 +92,8 @@ class Output:
 
     def close(self) -> None:
         self._closed = True
-        on_disk = PLACEHOLDER in self.path or (self.path != STANDARD_OUTPUT and Path(self.path).is_file())
+        is_file = self.path != STANDARD_OUTPUT and os.path.isfile(self.path)  # noqa: PTH113
+        on_disk = PLACEHOLDER in self.path or is_file
         if not self._lock.acquire(timeout=-1 if on_disk else STUCK_PIPE_SECONDS):
             return
         with contextlib.ExitStack() as closing:
@@ -114,7 +117,7 @@ class Output:
             raise ObjectnessError(f"{path} exists: give --overwrite to replace it")
 
     def _sink_at(self, path: str) -> Sink:
-        with writing(path):
+        with _writing(path):
             created = path != STANDARD_OUTPUT and self._claim(Path(path))
             try:
                 sink = self._sinks[path] = self._kind(Path(path), *self._arguments)
@@ -145,19 +148,16 @@ def _is_read_as(target: Path, location: str) -> bool:
 
 
 def _close(path: str, sink: Sink) -> None:
-    with writing(path):
+    with _writing(path):
         sink.close()
 
 
 @contextlib.contextmanager
-def writing(path: str) -> Iterator[None]:
-    """Turns an OSError into one line that names `path`."""
+def _writing(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if path != STANDARD_OUTPUT:
-            raise ObjectnessError(f"cannot write {path}: {error.strerror or error}") from None
         # A reader such as `head` leaving is no fault, and the command line ends quietly on it.
-        if isinstance(error, BrokenPipeError):
+        if path == STANDARD_OUTPUT and isinstance(error, BrokenPipeError):
             raise
-        raise ObjectnessError(f"cannot write standard output: {error.strerror}") from None
+        raise write_error("standard output" if path == STANDARD_OUTPUT else path, error) from None

@@ -7,7 +7,7 @@ does. CDR aligns each number to its own size, counted from the end of a four-byt
 import functools
 import struct
 
-from objectness.drawing import PLAIN, colour_of
+from objectness.drawing import colour_of, ids_of
 from objectness.errors import ObjectnessError
 from objectness.frame import Header
 from objectness.proposals import Proposals
@@ -91,7 +91,7 @@ def detections(header: Header, found: Proposals) -> bytes:
 
 def annotations(header: Header, found: Proposals, thickness: float) -> bytes:
     """The best box comes last, and so is drawn on top."""
-    time, ids = _time(header), [None] * len(found) if found.ids is None else found.ids.tolist()
+    time, ids = _time(header), ids_of(found)
     outlines = [
         _OUTLINE.pack(time, LINE_LOOP, 4, x0, y0, x1, y0, x1, y1, x0, y1, _colour(box_id), thickness)
         for (x0, y0, x1, y1), box_id in zip(found.xyxy.tolist(), ids, strict=True)
@@ -120,4 +120,4 @@ def _id_string(box_id: int) -> bytes:
 
 @functools.lru_cache(4096)
 def _colour(box_id: int | None) -> bytes:
-    return struct.pack("<4d", *(part / 255 for part in (PLAIN if box_id is None else colour_of(box_id))), 1)
+    return struct.pack("<4d", *(part / 255 for part in colour_of(box_id)), 1)

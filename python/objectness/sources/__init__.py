@@ -5,8 +5,9 @@ import pkgutil
 import re
 from pathlib import Path
 
-from objectness.bus.wire import CONTROL, check_name
-from objectness.errors import ObjectnessError
+from objectness.checks import path_text
+from objectness.errors import CONTROL
+from objectness.names import check_name
 from objectness.redaction import URL, host_of, redact
 from objectness.sources.base import Captured, Source, SourceOptions, Unavailable
 from objectness.sources.images import ImageSequence, read_image, read_picture
@@ -35,13 +36,8 @@ FFMPEG = "objectness.sources.video:Video"
 
 def open_source(location: str | os.PathLike[str], options: SourceOptions | None = None) -> Source:
     """The source at a path, glob, device or URL; `-` is standard input."""
-    if not isinstance(location, str | os.PathLike):
-        raise ObjectnessError(
-            f"a source is a path, a URL or a device such as /dev/video0, not {location!r:.40}"
-        )
-    location, options = os.fspath(location), options or SourceOptions()
-    if not location or "\0" in location:
-        raise ObjectnessError("a source cannot be empty or hold a NUL character")
+    location = path_text("a source", location, "a path, a URL or a device such as /dev/video0")
+    options = options or SourceOptions()
     if url := URL.fullmatch(location):
         kind = BY_SCHEME.get(url[1].lower(), FFMPEG)
     elif options.format:

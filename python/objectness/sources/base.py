@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from threading import Event
 from typing import Any
 
+from objectness.checks import StrPath, check_flags, instance, named_values, positive_number
 from objectness.errors import ObjectnessError
 from objectness.frame import Header
 from objectness.picture import Picture
@@ -32,13 +32,17 @@ class SourceOptions:
     """Seconds of silence after which a network stream is given up and opened again."""
     decoder_threads: int = 0
     """0 lets FFmpeg choose. One is cheapest where every core has a file of its own."""
-    keys: Path | None = None
+    keys: StrPath | None = None
     insecure: bool = False
 
     def __post_init__(self) -> None:
-        for name, value in (("fps", self.fps), ("stall_timeout", self.stall_timeout)):
-            if value is not None and not 0 < value <= 1e6:
-                raise ObjectnessError(f"{name} must be above 0 and at most a million, not {value}")
+        check_flags(live=self.live, insecure=self.insecure)
+        positive_number("stall_timeout", self.stall_timeout, 1e6)
+        if self.fps is not None:
+            positive_number("fps", self.fps, 1e6)
+        if self.format is not None and not instance("format", self.format, str):
+            raise ObjectnessError("format cannot be empty")
+        named_values("input_options", self.options)
 
 
 @dataclass(slots=True)

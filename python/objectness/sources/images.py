@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness.errors import ObjectnessError
+from objectness.files import read_file
 from objectness.picture import Picture
 from objectness.redaction import redact
 from objectness.sources.base import DEFAULT_FPS, Captured, Source, SourceOptions
@@ -28,14 +29,7 @@ def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
 
 def read_picture(path: str | os.PathLike[str]) -> Picture:
     """An image file as decoded, which a `Proposer` reads without converting it."""
-    path, label = Path(path), redact(os.fspath(path))
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES or path.is_char_device():
-            raise ObjectnessError(f"{label} is not an image file of at most 1 GiB")
-        data = path.read_bytes()
-    except OSError as error:
-        raise ObjectnessError(f"cannot read {label}: {error.strerror}") from None
-    return decode_picture(data, label)
+    return decode_picture(read_file(path, MAX_FILE_BYTES), redact(os.fspath(path)))
 
 
 def natural_order(path: Path) -> tuple[list[str | int], str]:

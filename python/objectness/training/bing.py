@@ -1,6 +1,6 @@
 """BING's two linear SVMs: the filter, and then each window size's calibration."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from objectness.errors import ObjectnessError
 from objectness.geometry import iou
 from objectness.model_files import encode_model
 from objectness.picture import Picture
+from objectness.progress import Progress, unshown
 
 KIND, VERSION = "bing", 1
 WINDOW = 8
@@ -26,11 +27,10 @@ FEWEST_POSITIVES = 10
 SCORE_BINS = 512
 
 Floats = NDArray[np.float32]
-Progress = Callable[[Sequence[Photo], str], Iterable[Photo]]
 
 
-def train(photos: Sequence[Photo], seed: int = 0, progress: Progress = lambda photos, _: photos) -> bytes:
-    """A model file's content. `progress` wraps each pass over the photos, and is given its name."""
+def train(photos: Sequence[Photo], seed: int = 0, progress: Progress = unshown) -> bytes:
+    """A model file's content."""
     random = np.random.default_rng(seed)
     chosen = [photos[index] for index in random.permutation(len(photos))[:MOST_FILTER_PHOTOS]]
     weights = _fit_filter(progress(chosen, "Filter"), random)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 from safetensors.numpy import load
 
 from objectness import _core
+from objectness.core_options import to_json
 from objectness.datasets.bsds import SegmentedPhoto, read_truth
 from objectness.errors import ObjectnessError
 from objectness.model_files import encode_model, read_model, write_model
 from objectness.picture import Picture
-from objectness.proposer import to_json
+from objectness.progress import Progress, unshown
 from objectness.sources import read_image
 
 KIND, VERSION = _core.EdgeTrainer.MODEL
 MOST_THREADS_BY_DEFAULT = 4  # Each growing tree holds over 1 GB.
 
-Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 Tensors = dict[str, NDArray[Any]]
 
 
@@ -40,7 +40,7 @@ def train(
     settings: Settings,
     output: Path,
     threads: int | None = None,
-    progress: Progress = lambda items, _: items,
+    progress: Progress = unshown,
 ) -> None:
     """Writes the forest to `output`. Until then, finished trees wait in files beside it."""
     if not 1 <= settings.trees <= _core.EdgeTrainer.MAX_TREES:

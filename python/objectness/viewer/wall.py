@@ -12,7 +12,7 @@ from typing import Any
 
 from objectness.bus.subscriber import Subscriber
 from objectness.bus.wire import Status
-from objectness.drawing import PLAIN, colour_of
+from objectness.drawing import colour_of, ids_of
 from objectness.frame import Frame
 from objectness.logs import Throttle
 
@@ -32,7 +32,7 @@ class Shot:
     @functools.cached_property
     def record(self) -> dict[str, Any]:
         frame, found = self.frame, self.frame.proposals[:MAX_BOXES]
-        ids = [None] * len(found) if found.ids is None else found.ids.tolist()
+        ids = ids_of(found)
         return {
             "name": frame.source,
             "width": frame.width,
@@ -41,7 +41,7 @@ class Shot:
             "boxes": [
                 {
                     "xyxy": xyxy,
-                    "colour": "#" + bytes(PLAIN if box_id is None else colour_of(box_id)).hex(),
+                    "colour": "#" + bytes(colour_of(box_id)).hex(),
                     "label": f"{score:.2f}" if box_id is None else f"#{box_id} {score:.2f}",
                 }
                 for xyxy, score, box_id in zip(

@@ -1,8 +1,8 @@
 """The optimiser's loop."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import jax
@@ -75,8 +75,9 @@ def descend(
         return optax.apply_updates(parameters, changes), state
 
     state = optimiser.init(parameters)
-    with ThreadPoolExecutor(len(CANVASES)) as pool:
+    # Compiling takes seconds and cannot be interrupted, so this thread only waits, and stays free for Ctrl-C.
+    with ThreadPool(len(CANVASES)) as pool:
         for step in counter:
-            parts = tuple(pool.map(run_part, repeat(parameters), repeat(step), range(len(CANVASES))))
-            parameters, state = update(parameters, state, parts)
+            parts = pool.map(partial(run_part, parameters, step), range(len(CANVASES)), chunksize=1)
+            parameters, state = pool.apply(update, (parameters, state, tuple(parts)))
     return parameters

@@ -1,7 +1,6 @@
 """From annotated photographs to a model file."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +11,12 @@ from objectness.datasets.photo import Photo
 from objectness.errors import ObjectnessError
 from objectness.geometry import iou
 from objectness.model_files import ModelBytes, encode_model, read_model
+from objectness.progress import Progress
 from objectness.proposer import Proposer
 from objectness.training.ranked.descent import descend
 from objectness.training.ranked.export import VERSION, Tensors, dequantise, quantise
 from objectness.training.ranked.network import initial_parameters
 from objectness.training.ranked.scenes import Album
-
-Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 
 FROM_SCRATCH, FINE_TUNING = (12_000, 0.008), (400, 0.002)
 """Steps and learning rate."""
