@@ -20,7 +20,7 @@ from objectness.datasets.boxes import read_photos
 from objectness.datasets.mot import find_clips
 from objectness.files import read_file, read_text
 from objectness.sources import read_image
-from objectness.stills import encode_picture
+from objectness.stills import decode_picture, encode_picture
 
 IMAGE = numbered_picture(0, 48, 36)
 ODD_VALUES = [
@@ -139,6 +139,8 @@ def test_a_fork_gets_boxes_or_an_error_but_never_hangs(short_clip, endpoint):
     [
         (["stream", "two\nlines.mp4"], r"two\nlines.mp4"),
         (["propose", "photo.jpg", "-o", "x" * 300 + ".jsonl"], "too long"),
+        (["stream", "clip.mp4", "-o", "a.jsonl", "-o", "./a.jsonl", "--overwrite"], "twice"),
+        (["stream", "*.mp4"], "has videos, not images"),
         (["keys", "x" * 300], "too long"),
         (["propose", "photo.jpg", "--option", "self=1"], "self"),
         (["propose", "photo.jpg", "--option", "model=1"], "model must be a path"),
@@ -167,6 +169,11 @@ def test_a_closed_pipe_is_quiet_and_a_full_one_is_an_error(folder, arguments):
     if Path("/dev/full").exists():
         with Path("/dev/full").open("w") as full:
             assert "No space left" in one_line_error(run_into(full, *arguments))
+
+
+def test_a_picture_from_the_network_cannot_open_a_file(folder):
+    with pytest.raises(ObjectnessError, match="not an image"):
+        decode_picture(b"ffconcat version 1.0\nfile photo.jpg\n", "a message")
 
 
 def test_version():

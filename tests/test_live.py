@@ -52,7 +52,7 @@ def test_a_server_that_is_killed_frozen_and_restarted(server, tmp_path):
 
 def test_reconnecting_marks_the_frame_and_leaks_nothing(server):
     footprints, last = [], None
-    with contextlib.closing(objectness.stream(server.url, "bing", timeout=PATIENCE)) as frames:
+    with contextlib.closing(objectness.stream(server.url, timeout=PATIENCE)) as frames:
         for _ in range(3):
             frame = next(f for f in frames if last is None or f.discontinuity)
             assert last is None or (frame.index > last.index and frame.time > last.time)
@@ -90,7 +90,7 @@ def test_a_hung_camera_delays_no_other_and_shows_in_status_and_metrics(server, e
 
 
 def test_a_wrong_password_is_named_as_the_cause_but_not_shown(server):
-    with contextlib.closing(objectness.stream(server.url, "bing", timeout=PATIENCE)) as frames:
+    with contextlib.closing(objectness.stream(server.url, timeout=PATIENCE)) as frames:
         assert PASSWORD not in repr(next(frames))
     with pytest.raises(ObjectnessError, match="401") as refusal:
         next(objectness.stream(server.url.replace(PASSWORD, "wr0ng"), live=False))
@@ -137,7 +137,7 @@ def test_motion_jpeg_over_http_is_timed_by_the_clock():
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Camera) as web:
         threading.Thread(target=web.serve_forever, args=[0.01], daemon=True).start()
-        frames = objectness.stream(f"http://127.0.0.1:{web.server_port}/video", "bing", timeout=PATIENCE)
+        frames = objectness.stream(f"http://127.0.0.1:{web.server_port}/video", timeout=PATIENCE)
         first, *_, last = itertools.islice(frames, 8)
         frames.close()
         web.shutdown()
@@ -171,7 +171,7 @@ def test_mpeg_ts_over_udp(tmp_path):
         repeating(lambda: sender.sendto(next(datagrams), address)),
     ):
         url = f"udp://127.0.0.1:{address[1]}?localaddr=127.0.0.1"
-        frame = next(objectness.stream(url, "bing", timeout=PATIENCE))
+        frame = next(objectness.stream(url, timeout=PATIENCE))
     assert (frame.live, frame.width, frame.height) == (True, 160, 120)
 
 
@@ -179,7 +179,7 @@ def test_mpeg_ts_over_udp(tmp_path):
 @pytest.mark.parametrize("replies", [True, False])
 def test_an_unmodified_imagezmq_sender(replies, compressed):
     address, picture = f"127.0.0.1:{free_port()}", numbered_picture(4)
-    frames = objectness.stream(f"imagezmq{'' if replies else '+sub'}://{address}", "bing", timeout=PATIENCE)
+    frames = objectness.stream(f"imagezmq{'' if replies else '+sub'}://{address}", timeout=PATIENCE)
     sender = imagezmq.ImageSender(f"tcp://{address}", REQ_REP=replies)
     sender.zmq_socket.linger = 0
 
@@ -197,7 +197,7 @@ def test_an_unmodified_imagezmq_sender(replies, compressed):
 
 def test_bad_pictures_over_zeromq_are_skipped(caplog):
     address = f"127.0.0.1:{free_port()}"
-    frames = objectness.stream(f"imagezmq://{address}", "bing", timeout=PATIENCE)
+    frames = objectness.stream(f"imagezmq://{address}", timeout=PATIENCE)
     with contextlib.closing(imagezmq.ImageSender(f"tcp://{address}")) as sender, contextlib.closing(frames):
 
         def send():

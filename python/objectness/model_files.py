@@ -56,7 +56,9 @@ def encode_model(
 
 def check_writable(path: Path, overwrite: bool) -> None:
     """Refuses an output path before the training, not after it."""
-    if path.exists() and not (overwrite and path.is_file()):
+    if path.exists() and not path.is_file():
+        raise ObjectnessError(f"{path} is not a file: --output names the model file to write")
+    if path.exists() and not overwrite:
         raise ObjectnessError(f"{path} exists: choose another --output, or pass --overwrite")
     write_model(_partial(path), b"")
     _partial(path).unlink()

@@ -13,6 +13,8 @@ from objectness.picture import Picture
 
 # Probing a container decodes the picture an extra time, so the common formats skip it.
 CODEC_BY_MAGIC = {b"\xff\xd8\xff": "mjpeg", b"\x89PN": "png"}
+# The bytes can come from the network, and a playlist among them must not open files or URLs.
+SELF_CONTAINED = {"protocol_whitelist": "none"}
 
 
 def decode_picture(data: bytes, label: str) -> Picture:
@@ -25,7 +27,7 @@ def decode_picture(data: bytes, label: str) -> Picture:
             decoder.thread_count = 1
             decoder.options = dict(DECODER_LIMITS)
             return Picture.of((decoder.decode(av.Packet(data)) + decoder.decode(None))[0])
-        with open_input(io.BytesIO(data), {}) as container:
+        with open_input(io.BytesIO(data), SELF_CONTAINED) as container:
             return Picture.of(next(container.decode(video=0)))
     except (av.FFmpegError, OSError, IndexError, StopIteration):
         raise ObjectnessError(

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,12 +12,9 @@ from objectness.files import read_file
 from objectness.logs import log
 from objectness.redaction import URL, redact
 from objectness.sources import is_glob
-from objectness.sources.images import IMAGE_SUFFIXES, natural_order, printable
+from objectness.sources.images import natural_order, printable
+from objectness.sources.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIX
 
-VIDEO_SUFFIX = re.compile(
-    r"\.(h?26[45]|3g[p2]|asf|avi|dav|dv|flv|gif|hevc|ivf|m2ts|m[24]v|mjpe?g|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts"
-    r"|vob|webm|wmv|y4m)"
-)
 LIST_SUFFIXES = {".txt", ".lst", ".list"}
 MAX_LIST_BYTES = 1 << 30
 

@@ -18,7 +18,7 @@ from objectness.files import writing
 from objectness.logs import log
 from objectness.model_files import ModelBytes
 from objectness.pipeline.feed import proposer_for
-from objectness.pipeline.workers import Workers
+from objectness.pipeline.workers import worker_count
 from objectness.proposer import Proposer
 
 # Images are grouped into about this many parts: enough to keep a cluster busy, and not a file for each.
@@ -59,7 +59,7 @@ def run_batch(
     proposer_options = named_values("proposer_options", {} if proposer_options is None else proposer_options)
     running: dict[int, Outcome] = {}
     proposer = proposer_for(proposer_options, alone_and_live=False)
-    cores = Workers(proposer_options.get("threads")).count if ray_address is None else 1
+    cores = worker_count(proposer_options.get("threads")) if ray_address is None else 1
     runner: Runner = functools.partial(run_locally, cores=cores, running=running)
     with contextlib.ExitStack() as resources:
         if ray_address is not None:

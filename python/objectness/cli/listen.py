@@ -30,9 +30,10 @@ def listen(
 ) -> None:
     """Print the bus's frames as JSON Lines, or write them to files."""
     from objectness.bus.subscriber import Subscriber
-    from objectness.sinks import Output
+    from objectness.sinks import Output, check_distinct
 
-    paths = dict.fromkeys(output or ["-"])
+    paths = output or ["-"]
+    check_distinct(paths)
     outputs = [
         Output(path, overwrite=overwrite, draw=draw, sources=source or (), has_pixels=False) for path in paths
     ]

@@ -25,12 +25,13 @@ def propose(
     from objectness.pipeline.assembly import source_names
     from objectness.pipeline.settings import SourceSettings
     from objectness.proposer import Proposer
-    from objectness.sinks import Output
+    from objectness.sinks import Output, check_distinct
     from objectness.sources.images import printable, read_picture
 
     proposer = Proposer(**proposer_options)
     names = source_names([SourceSettings(location=image) for image in images])
-    paths = dict.fromkeys(output or ["-"])
+    paths = output or ["-"]
+    check_distinct(paths)
     outputs = [Output(path, overwrite=overwrite, draw=draw, sources=names, inputs=images) for path in paths]
     unreadable = 0
     with contextlib.ExitStack() as stack:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness.errors import ObjectnessError, require_extra
-
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png")
+from objectness.sources.suffixes import IMAGE_SUFFIXES
 
 
 class Truth(NamedTuple):

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from objectness.datasets.photo import MAX_ANNOTATION_BYTES, box_array
 from objectness.errors import ObjectnessError
 from objectness.files import read_text
+from objectness.sources.suffixes import VIDEO_SUFFIX
 
-VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi", ".webm")
 COLUMNS = "frame, id, left, top, width, height"
 LEAST_VISIBILITY = 0.5
 
@@ -48,7 +48,7 @@ def find_clips(path: Path) -> list[Clip]:
             clips.append(
                 Clip(place.name, place / "img1", place / "gt" / "gt.txt", _frame_rate(place / "seqinfo.ini"))
             )
-        elif place.suffix.lower() in VIDEO_SUFFIXES and place.with_suffix(".txt").is_file():
+        elif VIDEO_SUFFIX.fullmatch(place.suffix) and place.with_suffix(".txt").is_file():
             clips.append(Clip(place.stem, place, place.with_suffix(".txt")))
     return clips
 

@@ -15,7 +15,7 @@ from objectness.pipeline.feed import Feed
 from objectness.pipeline.metrics import serve_metrics
 from objectness.pipeline.settings import PublishSettings, Settings
 from objectness.pipeline.workers import Workers
-from objectness.sinks import Output
+from objectness.sinks import Output, check_distinct
 
 STATUS_SECONDS = 1.0
 WAKE_SECONDS = 0.1
@@ -205,9 +205,7 @@ def _start(job: Callable[[], None]) -> threading.Event:
 
 
 def _checked_outputs(settings: Settings, names: Sequence[str]) -> list[Output]:
-    paths = [output.path for output in settings.outputs]
-    if repeated := next((path for path in paths if paths.count(path) > 1), None):
-        raise ObjectnessError(f"{repeated} is given as an output twice")
+    check_distinct([output.path for output in settings.outputs])
     inputs = [source.location for source in settings.sources]
     return [
         Output(output.path, overwrite=output.overwrite, draw=output.draw, sources=names, inputs=inputs)

@@ -17,11 +17,15 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def worker_count(threads: int | None) -> int:
+    return thread_count(threads) or min(usable_cores(), MOST_BY_DEFAULT)
+
+
 class Workers:
     """Files spread their frames over `pool`. Live sources each work on their own thread, taking turns."""
 
     def __init__(self, threads: int | None = None) -> None:
-        self.count = thread_count(threads) or min(usable_cores(), MOST_BY_DEFAULT)
+        self.count = worker_count(threads)
         self.pool = ThreadPoolExecutor(self.count, "objectness-worker")
         self._free = self.count
         self._line: deque[threading.Event] = deque()

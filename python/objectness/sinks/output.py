@@ -139,6 +139,15 @@ class Output:
         return True
 
 
+def check_distinct(paths: Sequence[str]) -> None:
+    """Two sinks on one file would write over each other."""
+    seen = set()
+    for path in paths:
+        if (real := os.path.realpath(path_text("an output", path))) in seen:
+            raise ObjectnessError(f"{path} is given as an output twice")
+        seen.add(real)
+
+
 def _is_read_as(target: Path, location: str) -> bool:
     """Whether the file is that source, or one of the pictures or recordings in that folder."""
     if not os.path.exists(location):  # noqa: PTH110 (Path.exists can raise)

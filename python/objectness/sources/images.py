@@ -16,9 +16,9 @@ from objectness.files import read_file
 from objectness.picture import Picture
 from objectness.redaction import redact
 from objectness.sources.base import DEFAULT_FPS, Captured, Source, SourceOptions
+from objectness.sources.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIX
 from objectness.stills import decode_picture
 
-IMAGE_SUFFIXES = {".bmp", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 MAX_FILE_BYTES = 1 << 30
 
 
@@ -54,9 +54,13 @@ class ImageSequence(Source):
         self.period = 1 / (options.fps or DEFAULT_FPS)
         folder = os.path.isdir(location)  # noqa: PTH112 (Path.is_dir can raise)
         pattern = f"{glob.escape(location)}/*" if folder else location
-        found = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207 (the pattern may be absolute)
+        found = list(map(Path, glob.glob(pattern, recursive=True)))  # noqa: PTH207 (it may be absolute)
         self._paths = sorted((p for p in found if p.suffix.lower() in IMAGE_SUFFIXES), key=natural_order)
         self.length = len(self._paths)
+        if not self._paths and any(VIDEO_SUFFIX.fullmatch(path.suffix) for path in found):
+            raise ObjectnessError(
+                f"{self.label} has videos, not images: name each as a source, or use `batch`"
+            )
         if not self._paths:
             suffixes = " ".join(sorted(IMAGE_SUFFIXES))
             verb = "holds" if folder else "is not a file, and matches"

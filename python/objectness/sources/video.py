@@ -17,7 +17,7 @@ from objectness.logs import Throttle
 from objectness.redaction import URL, redact
 from objectness.sources.base import DEFAULT_FPS, Captured, Source, SourceOptions, Unavailable
 from objectness.sources.decoding import Decoder
-from objectness.sources.images import IMAGE_SUFFIXES
+from objectness.sources.suffixes import IMAGE_SUFFIXES
 
 # A name with "%d" in it is that file, not a numbered series.
 FILE_OPTIONS = {"pattern_type": "none"}
