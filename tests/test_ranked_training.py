@@ -1,10 +1,13 @@
 import json
+import os
+import re
+import signal
 import subprocess
 
 import jax
 import numpy as np
 import pytest
-from support import COMMAND, one_line_error, run
+from support import COMMAND, PATIENCE, one_line_error, run, started
 
 from objectness import Proposer, _core
 from objectness.datasets.boxes import read_photos
@@ -122,3 +125,14 @@ def test_scenes_are_seeded_and_keep_boxes_on_their_objects(dataset):
         for left, top, right, bottom in scene.xyxy[scene.kinds == OBJECT].round().astype(int):
             blue.append((scene.pixels[top:bottom, left:right, 2] > 120).mean() > 0.9)
     assert np.mean(blue) > 0.6, "the rest are cut-outs, or lie under one"
+
+
+def test_ctrl_c_does_not_wait_for_the_compiler(dataset, tmp_path):
+    logging = {**os.environ, "JAX_LOG_COMPILES": "1"}
+    with started("train", "ranked", dataset, "--init", "--output", tmp_path / "own", env=logging) as process:
+        next(line for line in process.stderr if "Compiling" in line and "differentiate" in line)
+        process.send_signal(signal.SIGINT)
+        rest = process.communicate(timeout=PATIENCE)[1]
+    assert process.returncode == 130, rest
+    assert not re.search(r"Finished XLA compilation of \S*differentiate|Traceback", rest)
+    assert list(tmp_path.iterdir()) == []

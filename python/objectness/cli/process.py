@@ -1,18 +1,20 @@
 """How a command behaves as a process: its log, its signals and its exit status."""
 
+import contextlib
 import io
 import logging
 import os
 import signal
 import sys
 from types import FrameType
-from typing import NoReturn
 
 import typer
 
 from objectness.errors import ObjectnessError, one_line
 from objectness.logs import log
 from objectness.redaction import redact
+
+INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
 
 
 class Terminated(BaseException):
@@ -36,33 +38,44 @@ def run_as_process(app: typer.Typer) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file's or a class's name need not fit the locale.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    status = _outcome(app)
+    if status in (INTERRUPTED, TERMINATED):
+        # Every file is closed by now. Python's own shutdown would abort a thread that is still compiling.
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        if status == TERMINATED:
+            # Dying of the signal tells a script that work was cut short, and systemd that all is well.
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)
+        os._exit(INTERRUPTED)
+    sys.exit(status)
+
+
+def _outcome(app: typer.Typer) -> int:
+    """The exit status. Returning lets go of the traceback, and so ends a progress bar that it holds."""
+    status = 1
     try:
-        sys.exit(app(prog_name="objectness", standalone_mode=False))
+        return app(prog_name="objectness", standalone_mode=False) or 0
+    except Terminated:
+        return TERMINATED
     except ObjectnessError as error:
-        _fail(str(error))
+        why = str(error)
     except OSError as error:
         # What could not be printed would be tried again at exit, and fail with a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
+        why = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
     except MemoryError:
-        _fail("out of memory")
-    except Terminated:
-        # Dying of the signal tells a script that work was cut short, and systemd that all is well.
-        sys.stdout.flush()
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGTERM)
+        why = "out of memory"
     except Exception as error:
         # Typer's versions differ in the class of a usage error. It can quote an argument, password and all.
         if not hasattr(error, "format_message"):
             raise
-        message = error.format_message()
-        is_help = type(error).__name__ == "NoArgsIsHelpError"
-        print(message if is_help else f"objectness: error: {one_line(redact(message))}", file=sys.stderr)
-        sys.exit(2)
-
-
-def _fail(why: str) -> NoReturn:
-    sys.exit(f"objectness: error: {one_line(why)}")
+        if type(error).__name__ == "NoArgsIsHelpError":
+            print(error.format_message(), file=sys.stderr)
+            return 2
+        why, status = redact(error.format_message()), 2
+    print(f"objectness: error: {one_line(why)}", file=sys.stderr)
+    return status
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
