@@ -1,4 +1,4 @@
-"""bing and bing-e on small, large, noisy and flat frames. Fails if noise costs over three ordinary frames.
+"""The fast methods on small, large, noisy and flat frames. Fails if noise costs over three ordinary frames.
 
 python benchmarks/frame_kinds.py
 """
@@ -24,7 +24,7 @@ def main():
         "flat": np.zeros((375, 500, 3), np.uint8),
     }
     print(f"ms with {simd_level()}, at each frame's own size, for (top_k, threads) of {SETTINGS}")
-    for method in ("bing", "bing-e"):
+    for method in ("bing", "bing-e", "ranked"):
         times = {}
         for name, frame in frames.items():
             proposers = [Proposer(method, *setting, size=frame.shape[1]) for setting in SETTINGS]

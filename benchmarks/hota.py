@@ -57,11 +57,11 @@ def hota(frames: Iterable[objectness.Frame], truth: Truth) -> float:
 
 
 def main() -> None:
-    options = {"top_k": 30, "max_overlap": 0.4}
+    options = {"min_score": 0.5, "max_overlap": 0.4}
     fronts = {
         "MOG2 + ByteTrack": lambda clip: track(motion_blobs(clip)),
         "objectness + ByteTrack": lambda clip: track(objectness.stream(clip, **options)),
-        "objectness's own ids": lambda clip: objectness.stream(clip, min_score=0.5, **options),
+        "objectness's own ids": lambda clip: objectness.stream(clip, **options),
     }
     for clip in map(Path, sys.argv[1:]):
         truth = read_truth(clip.with_suffix(".txt"))

@@ -1,4 +1,4 @@
-"""BING and BING-E beside OpenCV's BING, and SLIC beside fast-slic, on one thread, in the same run.
+"""The fast methods beside OpenCV's BING, and SLIC beside fast-slic, on one thread, in the same run.
 
     python benchmarks/peers.py opencv IMAGES --opencv-model FOLDER     needs opencv-contrib-python-headless
     python benchmarks/peers.py slic IMAGES                             needs fast-slic
@@ -87,7 +87,8 @@ def main():
         parser.error("give a folder with .jpg files and, for opencv, --opencv-model")
     print(f"{len(images)} images, {objectness.simd_level()}", flush=True)
     if args.peer == "opencv":
-        ours = {name: timed(objectness.Proposer(name, top_k=1000, threads=1)) for name in ("bing", "bing-e")}
+        budgets = {"bing": 1000, "bing-e": 1000, "ranked": 100}
+        ours = {name: timed(objectness.Proposer(name, top_k, threads=1)) for name, top_k in budgets.items()}
         compare({"OpenCV BING": functools.partial(opencv_bing, args.opencv_model), **ours}, images)
         return
     for rounds in (2, 5):

@@ -1,7 +1,7 @@
 """Feeds ByteTrack from the bus, and writes its tracks as MOTChallenge text.
 
 pip install trackers
-objectness stream clip.mp4 --top-k 30 --max-overlap 0.4 &
+objectness stream clip.mp4 --min-score 0.5 --max-overlap 0.4 &
 python pipelines/bytetrack.py tracks.txt
 """
 
@@ -16,7 +16,7 @@ import objectness
 from objectness.sinks import Output
 
 # ByteTrack's own 0.7 and 0.6 suit a detector's overconfident scores. These are chances.
-START_SCORE, STRONG_SCORE = 0.5, 0.4
+START_SCORE = 0.5
 
 
 def track(frames: Iterable[objectness.Frame]) -> Iterator[objectness.Frame]:
@@ -25,7 +25,7 @@ def track(frames: Iterable[objectness.Frame]) -> Iterator[objectness.Frame]:
     for frame in frames:
         if frame.source not in trackers or frame.discontinuity:
             trackers[frame.source] = ByteTrackTracker(
-                track_activation_threshold=START_SCORE, high_conf_det_threshold=STRONG_SCORE
+                track_activation_threshold=START_SCORE, high_conf_det_threshold=START_SCORE
             )
         tracks = trackers[frame.source].update(
             objectness.to_supervision(frame.proposals), timestamp=frame.time
