@@ -26,7 +26,9 @@ def example(_):
     from skimage import data
 
     proposer = objectness.Proposer(top_k=3, max_overlap=0.3)
-    drawn = [draw_boxes(photo, proposer(photo)) for photo in (data.astronaut(), np.dstack([data.camera()] * 3))]
+    drawn = [
+        draw_boxes(photo, proposer(photo)) for photo in (data.astronaut(), np.dstack([data.camera()] * 3))
+    ]
     (FOLDER / "example.jpg").write_bytes(encode_picture(np.hstack(drawn), "jpeg"))
 
 
@@ -62,6 +64,7 @@ def opencv_methods(model):
     import cv2
 
     cv2.setNumThreads(1)
+    cv2.utils.logging.setLogLevel(0)
 
     def bing(pixels):
         peer = cv2.saliency.ObjectnessBING_create()
@@ -79,7 +82,7 @@ def opencv_methods(model):
 
     return {
         "OpenCV BING": (bing, lambda images: opencv_bing(model, images)),
-        "OpenCV selective search": (search, timed(search)),
+        "OpenCV SS": (search, timed(search)),
     }
 
 
@@ -99,11 +102,11 @@ def methods(args):
             axes.annotate(
                 name,
                 (milliseconds, recall),
-                (0, 6),
+                (0, -14 if name.startswith("OpenCV") else 6),
                 textcoords="offset points",
-                ha="right" if milliseconds > 200 else "center",
+                ha="center",
             )
-            axes.set(xlabel="milliseconds a photo, one thread", xlim=(0.04, 1500), ylim=(0, 80))
+            axes.set(xlabel="milliseconds a photo, one thread", xlim=(0.04, 2500), ylim=(0, 80))
             axes.set(ylabel="objects found, %", title=f"{count} boxes, IoU {least}")
     figure.savefig(FOLDER / "methods.png", dpi=100)
 
