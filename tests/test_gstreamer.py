@@ -125,9 +125,7 @@ def test_ctrl_c_ends_the_wait_for_a_subscriber(launch, endpoint):
         assert process.stdout.read() == ""
 
 
-@pytest.mark.parametrize(
-    ("setting", "cause"), [("method=nope", "no method 'nope'"), ("options=5", "JSON object")]
-)
+@pytest.mark.parametrize(("setting", "cause"), [("method=nope", "not 'nope'"), ("options=5", "JSON object")])
 def test_a_bad_setting_is_a_pipeline_error(launch, setting, cause):
     with launch(f"videotestsrc num-buffers=1 ! objectness {setting} ! fakesink") as process:
         complaints = process.communicate(timeout=PATIENCE)[1]
