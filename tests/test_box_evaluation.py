@@ -114,3 +114,9 @@ def test_bench_times_each_stage():
     stages = json.loads(run("bench", "--method", "bing-e", "--seconds", 0, "--json").stdout)["bing-e"]
     assert {"shrink", "superpixels", "merging", "MTSE", "whole call"} <= stages.keys()
     assert 0 < stages["merging"] < stages["whole call"]
+
+
+def test_a_plot_replaces_no_file_unasked(coco, tmp_path):
+    (tmp_path / "mine.png").write_text("mine")
+    assert "--overwrite" in run("evaluate", coco, "--plot", tmp_path / "mine.png").stderr
+    assert (tmp_path / "mine.png").read_text() == "mine"

@@ -104,6 +104,13 @@ def test_it_starts_afresh_with_new_ids(tracker, change):
     assert not found.ages.any()
 
 
+def test_frames_that_arrive_in_a_burst_give_sane_velocities(tracker):
+    for number in range(3):
+        image, [box] = scene(40 + 4 * number)
+        found = tracker(image, number * 1e-6)
+    assert np.abs(found.velocities[place_of(box, found)]).max() < 500
+
+
 def test_a_jump_in_exposure_is_not_a_cut(tracker):
     image = scene(40)[0]
     first = tracker(image)

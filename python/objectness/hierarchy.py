@@ -32,6 +32,10 @@ class Hierarchy:
             raise ObjectnessError("an edge map must be HxW numbers, in rows of one length") from None
         if values.ndim != 2 or values.dtype.kind not in "biuf":
             raise ObjectnessError(f"an edge map must be HxW numbers, not {values.dtype} {values.shape}")
+        if values.size > _core.MAX_PIXELS:
+            raise ObjectnessError(
+                f"an edge map of {values.shape} is over the limit of {_core.MAX_PIXELS} pixels"
+            )
         if values.size and not (values.min() >= 0 and values.max() <= 1):
             raise ObjectnessError(f"an edge map must be 0 to 1, not {values.min()} to {values.max()}")
         return Hierarchy(*_core.segment_edges(values.astype(np.float32, copy=False))[0])

@@ -17,7 +17,10 @@ pub fn factory(method: &str, model: ModelBytes, options: &str) -> Result<Factory
 
 /// Reads settings from a JSON object; a refusal names the setting.
 pub fn settings<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
-    let refuse = |error: &dyn std::fmt::Display| Error::Setting(format!("bad option {error}"));
+    let refuse = |error: &dyn std::fmt::Display| {
+        let reason = error.to_string().replace("there are no fields", "the method has none of its own");
+        Error::Setting(format!("bad option {}", reason.replace("unknown field", "unknown option")))
+    };
     let value: serde_json::Value = serde_json::from_str(json).map_err(|error| refuse(&error))?;
     serde_path_to_error::deserialize(value).map_err(|error| refuse(&error))
 }

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from objectness.cli.common_options import Temporal
+from objectness.cli.common_options import Overwrite, Temporal
 from objectness.cli.progress import track
 from objectness.cli.proposer_options import with_proposer_options
 from objectness.cli.tables import print_table
@@ -29,6 +29,7 @@ def evaluate(
     without_classes: Annotated[list[str] | None, Option(metavar="A,B", help="Leave these out.")] = None,
     temporal: Temporal = None,
     plot: Annotated[Path | None, Option(help="Draw the curves in this .png, .svg or .pdf file.")] = None,
+    overwrite: Overwrite = False,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
     """Score a method on labelled data; the kind of data decides the figures."""
@@ -41,6 +42,8 @@ def evaluate(
             raise ObjectnessError(
                 f"--plot takes a {', '.join(PLOT_SUFFIXES)} file in a folder that exists, not {plot}"
             )
+        if plot.exists() and not overwrite:
+            raise ObjectnessError(f"{plot} exists: choose another --plot, or pass --overwrite")
     report = kinds.evaluate(
         Request(
             dataset, proposer_options, split, limit, _names(classes), _names(without_classes), track, temporal

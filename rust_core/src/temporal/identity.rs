@@ -14,7 +14,7 @@ const CLAIMANTS: usize = 20;
 /// Passes ids from `lost` and from worse `selected` tracks to better ones in their place, and drops the
 /// lost ones that are done with. `step` is the time since the last frame.
 pub fn hand_over(selected: &mut [Track], lost: &mut Vec<Track>, step: f32) {
-    lost.retain(|track| track.lost <= PATIENCE.max(step));
+    lost.retain(|track| track.id.is_some() && track.lost <= PATIENCE.max(step));
     lost.sort_unstable_by(|a, b| b.standing.total_cmp(&a.standing));
     lost.truncate(MOST_LOST);
     lost.retain(|old| {
@@ -26,7 +26,7 @@ pub fn hand_over(selected: &mut [Track], lost: &mut Vec<Track>, step: f32) {
     for better in 0..selected.len().min(CLAIMANTS) {
         for worse in better + 1..selected.len() {
             let (a, b) = (&selected[better], &selected[worse]);
-            if b.standing > a.standing && a.rect.iou(b.rect) >= SAME_AS_SELECTED {
+            if b.id.is_some() && b.standing > a.standing && a.rect.iou(b.rect) >= SAME_AS_SELECTED {
                 let (a, b) = (*a, *b);
                 selected[better].succeed(&b);
                 selected[worse].succeed(&a);

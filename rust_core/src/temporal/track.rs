@@ -73,6 +73,12 @@ impl Track {
         Self { rect, evidence: score, trust: 1.0, ..Self::default() }
     }
 
+    /// The share of the track's life that a step makes up, so that a young track's estimates are plain means.
+    /// A life counts as 20 ms at least: frames that arrive in a burst would otherwise imply absurd speeds.
+    fn novelty(&self, seconds: f32) -> f32 {
+        seconds / (self.age + seconds).max(0.02)
+    }
+
     pub fn score(&self) -> f32 {
         let odds = self.evidence * (1.0 + MOTION_BOOST * self.motion);
         odds / (odds + 1.0 - self.evidence)
@@ -91,7 +97,7 @@ impl Track {
             // In full while the misfit is under half the contrast; not at all once it exceeds it by a third.
             let belief = self.trust * (1.6 - 1.2 * found.misfit / (found.contrast + 2.0)).clamp(0.0, 1.0);
             shift = [0, 1].map(|axis| mix(expected[axis], found.shift[axis], belief));
-            let gain = step.gain(DRIFT_TIME).max(seconds / (self.age + seconds));
+            let gain = step.gain(DRIFT_TIME).max(self.novelty(seconds));
             for axis in 0..2 {
                 self.drift[axis] = mix(self.drift[axis], (shift[axis] - background[axis]) / seconds, gain);
             }
@@ -114,7 +120,7 @@ impl Track {
             moving,
             step.gain(if moving > self.motion { MOTION_RISE_TIME } else { MOTION_FADE_TIME }),
         );
-        let gain = step.gain(VELOCITY_TIME).max(seconds / (self.age + seconds));
+        let gain = step.gain(VELOCITY_TIME).max(self.novelty(seconds));
         self.velocity = [0, 1].map(|axis| mix(self.velocity[axis], shift[axis] / seconds, gain));
         let half = [self.rect.width(), self.rect.height()].map(|side| 0.5 * side * step.camera.zoom());
         let [x, y] = [centre[0] + shift[0], centre[1] + shift[1]];
@@ -125,7 +131,7 @@ impl Track {
     /// Takes in what this frame's boxes say of the place where it was carried to.
     pub fn observe(&mut self, seen: Candidate, step: &Step) {
         self.trust = (seen.score / (HIDDEN_BELOW * self.evidence + 1e-6)).min(1.0);
-        let young = step.seconds / (self.age + step.seconds);
+        let young = self.novelty(step.seconds);
         let (gain, growth) =
             (step.gain(PLACE_TIME).max(young) * self.trust, step.gain(SIZE_TIME).max(young) * self.trust);
         let (from, to) = (self.rect.centre(), seen.rect.centre());
