@@ -49,6 +49,18 @@ def run(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
 
 
+def run_with_room_for(size, *arguments):
+    """Files cannot grow past `size` bytes. `preexec_fn` could deadlock, since the tests have threads."""
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
+    command = [
+        sys.executable,
+        "-c",
+        f"{limit}; from objectness.cli import main; main()",
+        *map(str, arguments),
+    ]
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+
+
 @contextlib.contextmanager
 def started(*arguments, **options):
     options = {"stderr": subprocess.PIPE, "text": True, **options}

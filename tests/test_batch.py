@@ -1,5 +1,4 @@
 import os
-import resource
 import shutil
 import signal
 import tempfile
@@ -7,7 +6,16 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from support import PATIENCE, numbered_picture, one_line_error, run, started, wait_until, write_clip
+from support import (
+    PATIENCE,
+    numbered_picture,
+    one_line_error,
+    run,
+    run_with_room_for,
+    started,
+    wait_until,
+    write_clip,
+)
 
 import objectness
 from objectness import ObjectnessError
@@ -144,10 +152,7 @@ def test_a_stopped_batch_resumes(long_clips, tmp_path, stop):
 
 
 def test_a_full_disk_stops_the_batch_and_leaves_no_part(media, tmp_path):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
-
-    result = run("batch", media / "clip.mp4", "--output", tmp_path / "out", preexec_fn=limit)
+    result = run_with_room_for(2000, "batch", media / "clip.mp4", "--output", tmp_path / "out")
     assert (result.returncode, "cannot write" in result.stderr.splitlines()[-1]) == (1, True)
     assert [path.name for path in (tmp_path / "out").iterdir()] == [".lock"]
 

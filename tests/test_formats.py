@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -16,7 +15,16 @@ import pytest
 from mcap.reader import make_reader
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from support import PATIENCE, made_up_frame, numbered_picture, one_line_error, run, started, wait_until
+from support import (
+    PATIENCE,
+    made_up_frame,
+    numbered_picture,
+    one_line_error,
+    run,
+    run_with_room_for,
+    started,
+    wait_until,
+)
 
 import objectness
 from objectness import ObjectnessError, Proposals
@@ -198,10 +206,7 @@ def test_a_full_disk_is_an_error(tmp_path, require, suffix):
 
 
 def test_running_out_of_room_leaves_coco_results_whole(short_clip, tmp_path):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
-
-    result = run("stream", short_clip, "--top-k", 2, "--output", tmp_path / "out.json", preexec_fn=limit)
+    result = run_with_room_for(2000, "stream", short_clip, "--top-k", 2, "--output", tmp_path / "out.json")
     assert "cannot write" in one_line_error(result)
     assert frames_in(tmp_path / "out.json")[:2] == [0, 1]
 

@@ -1,6 +1,5 @@
 import dataclasses
 import json
-import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -8,7 +7,16 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from support import PATIENCE, made_up_frame, numbered_picture, one_line_error, run, started, wait_until
+from support import (
+    PATIENCE,
+    made_up_frame,
+    numbered_picture,
+    one_line_error,
+    run,
+    run_with_room_for,
+    started,
+    wait_until,
+)
 
 from objectness import ObjectnessError, Proposals
 from objectness.drawing import PLAIN, colour_of, draw_boxes
@@ -103,10 +111,7 @@ def test_a_full_disk_is_an_error(short_clip, tmp_path, require, name):
 
 
 def test_running_out_of_room_leaves_whole_lines(short_clip, tmp_path):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
-
-    result = run("stream", short_clip, "--top-k", 2, "--output", tmp_path / "out.jsonl", preexec_fn=limit)
+    result = run_with_room_for(5000, "stream", short_clip, "--top-k", 2, "--output", tmp_path / "out.jsonl")
     assert "cannot write" in one_line_error(result)
     assert [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
 
