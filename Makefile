@@ -1,14 +1,18 @@
 PYTHON ?= python3
+# The tested versions. Set it empty for the newest.
+CONSTRAINTS ?= constraints.txt
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet $(CONSTRAINTS:%=--constraint % --build-constraint $(CONSTRAINTS))
+FLOOR_TESTS := bus commands formats picture proxy ros security sinks sources
 
-.PHONY: demo test install
+.PHONY: demo install test test-floors constraints
 
 demo: .venv/bin/pip
-	$(BIN)/pip install --quiet --editable .
+	$(INSTALL) --editable .
 	$(BIN)/objectness demo
 
 install: .venv/bin/pip
-	$(BIN)/pip install --quiet --editable '.[evaluate,metrics,ray,ros,supervision,train]' --group dev
+	$(INSTALL) --editable '.[evaluate,metrics,ray,ros,supervision,train]' --group dev
 
 test: install
 	cargo fmt --check
@@ -20,7 +24,20 @@ test: install
 	cargo test --package objectness
 	$(BIN)/pytest
 
-# Dependency groups need pip 25.1.
+# After `make install`, whose build of the core serves every Python version.
+test-floors:
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv-floors
+	$(BIN)/uv pip compile --quiet --python .venv-floors --resolution lowest-direct --no-deps \
+		--extra metrics --extra parquet --extra ros pyproject.toml > .venv-floors/floors.txt
+	$(BIN)/uv pip install --quiet --python .venv-floors --requirement .venv-floors/floors.txt --group test
+	echo $(CURDIR)/python > $$(echo .venv-floors/lib/*/site-packages)/objectness.pth
+	.venv-floors/bin/pytest $(FLOOR_TESTS:%=tests/test_%.py)
+
+constraints:
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.10 --all-extras --group dev \
+		--no-annotate --custom-compile-command 'make constraints' --output-file constraints.txt pyproject.toml
+
+# Dependency groups and build constraints need pip 25.3.
 .venv/bin/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'
+	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.3'

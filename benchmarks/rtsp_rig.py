@@ -14,7 +14,8 @@ import time
 from pathlib import Path
 
 import av
-import numpy as np
+
+from objectness.cli.demo_scene import scene_images
 
 FPS = 30
 # Reading needs these, so every trial also shows whether they leak.
@@ -38,10 +39,7 @@ def camera_clip(path, width, height, video=None, frames=2 * FPS):
     """Encodes `video`, or the demo scene, as cameras do: H.264, no B-frames, a key frame a second."""
     with contextlib.ExitStack() as stack:
         if video is None:
-            from objectness.sources.scene import Scene
-
-            scene = (captured.picture.to_ndarray() for captured in Scene().read(None))
-            pictures = (av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24") for rgb in scene)
+            pictures = (av.VideoFrame.from_ndarray(rgb, "rgb24") for rgb in scene_images())
         else:
             pictures = stack.enter_context(av.open(str(video))).decode(video=0)
         output = stack.enter_context(av.open(str(path), "w"))

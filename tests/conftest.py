@@ -12,6 +12,9 @@ settings.load_profile("seeded")
 # A shell makes its background jobs ignore Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# As in the tests themselves, a dependency's warning of what it will remove is an error in the commands.
+os.environ["PYTHONWARNINGS"] = "error::DeprecationWarning,error::FutureWarning"
+
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 

@@ -64,6 +64,19 @@ def test_the_demo_writes_a_new_video(short_clip, tmp_path):
         assert container.streams.video[0].frames == 240
 
 
+def test_the_demo_publishes_where_it_is_told(short_clip, tmp_path, endpoint):
+    with objectness.Subscriber(endpoint, timeout=PATIENCE) as subscriber:
+        assert run("demo", short_clip, "--publish", endpoint, cwd=tmp_path).returncode == 0
+        assert len(list(subscriber)) == 40
+
+
+@pytest.mark.parametrize("group", [[], ["train"]])
+def test_no_command_prints_the_help(group):
+    result = run(*group)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "Commands:" in result.stderr
+
+
 @pytest.mark.parametrize("size", [(2, 2), (4000, 10)])
 def test_the_demo_takes_tiny_and_very_wide_clips(tmp_path, size):
     with av.open(str(tmp_path / "odd.mp4"), "w") as container:

@@ -1,9 +1,14 @@
+import gc
+import sys
+
 import av
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from objectness import ObjectnessError
 from objectness.picture import Orientation, Picture
+from objectness.sources import read_image
 
 RGB = np.random.default_rng(0).integers(0, 256, (37, 83, 3), np.uint8)
 RGBA = np.dstack([RGB, RGB[..., 0]])
@@ -71,3 +76,35 @@ def test_frames_give_back_the_colours_they_were_made_from(name, matrix):
 def test_bad_images_are_refused_by_cause(image, cause):
     with pytest.raises(ObjectnessError, match=cause):
         Picture.of(image).to_ndarray()
+
+
+@pytest.fixture
+def mirrored_frame(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 2
+    Image.fromarray(RGB).save(tmp_path / "mirrored.png", exif=exif)
+    with av.open(str(tmp_path / "mirrored.png")) as container:
+        return next(container.decode(video=0))
+
+
+def test_a_frames_mirroring_is_read(mirrored_frame):
+    assert np.array_equal(Picture.of(mirrored_frame).to_ndarray(), RGB[:, ::-1])
+
+
+def test_a_frame_is_freed_at_once_and_not_by_the_collector(mirrored_frame):
+    gc.disable()
+    try:
+        holders = sys.getrefcount(mirrored_frame)
+        Picture.of(mirrored_frame)
+        assert sys.getrefcount(mirrored_frame) == holders
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("suffix", ["png", "webp", "tiff"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation_in_any_format(tmp_path, suffix, orientation):
+    stored = Image.fromarray(RGB)
+    stored.getexif()[0x0112] = orientation
+    stored.save(tmp_path / f"turned.{suffix}", exif=stored.getexif(), lossless=True)
+    assert np.array_equal(read_image(tmp_path / f"turned.{suffix}"), ImageOps.exif_transpose(stored))

@@ -25,11 +25,12 @@ jobs:
         with:
           args: --release --locked --out dist
           manylinux: "2_28"
-      - name: Run the demo from the wheel
+      - name: Decode H.264 with the wheel and the newest dependencies
         run: |
           pip install dist/*.whl
           cd "$RUNNER_TEMP"
           objectness demo
+          objectness stream objectness-demo.mp4 --output boxes.jsonl
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.runner }}

@@ -1,6 +1,5 @@
 """Arrays and decoded frames, described so that the core can read their pixels in place."""
 
-import contextlib
 import struct
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from objectness import _core
 from objectness.checks import one_of
 from objectness.errors import ObjectnessError
+from objectness.ffmpeg import display_matrix
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -65,14 +65,7 @@ _FULL_RANGE = 2
 
 def orientation_of(frame: "VideoFrame") -> Orientation | None:
     """What the frame's display matrix says, to the nearest quarter turn; None if it has none."""
-    from av.sidedata.sidedata import SideDataContainer
-
-    # `frame.side_data` would tie the frame into a cycle, and keep its pixels until a collection.
-    side_data = SideDataContainer.__new__(SideDataContainer)
-    # PyAV 17 gives up at a kind that it does not know, such as EXIF, which comes after the matrix.
-    with contextlib.suppress(ValueError):
-        side_data.__init__(frame)  # type: ignore[misc]
-    matrix = side_data.get("DISPLAYMATRIX")
+    matrix = display_matrix(frame)
     if matrix is None:
         return None
     a, b, _, c, d = struct.unpack_from("5i", matrix)

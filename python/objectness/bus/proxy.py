@@ -73,9 +73,11 @@ class Proxy:
 
     def run(self) -> None:
         """Until `stop`."""
-        sockets = [(self._publishers, zmq.POLLIN), (self._subscribers, zmq.POLLIN)]
+        poller = zmq.Poller()
+        for socket in (self._publishers, self._subscribers):
+            poller.register(socket, zmq.POLLIN)
         while not self._stop.is_set():
-            zmq.zmq_poll(sockets, TICK_MILLISECONDS)
+            poller.poll(TICK_MILLISECONDS)
             self._pass_subscriptions()
             now = time.monotonic()
             self._files = {name: until for name, until in self._files.items() if until > now}

@@ -223,7 +223,7 @@ class Subscriber(_Receiver):
                 return attempt
             with self._lock:
                 if not self._closed:
-                    zmq.zmq_poll([(self._socket, zmq.POLLIN)], attempt)
+                    self._socket.poll(attempt)
         return None
 
 

@@ -27,7 +27,6 @@ from objectness.cli.process import run_as_process
 
 app = typer.Typer(
     help="Class-agnostic object proposals for live video, on a CPU.",
-    no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -48,7 +47,7 @@ for command in (
     bench.bench,
 ):
     app.command()(command)
-training = typer.Typer(help="Fit a model to your own data.", no_args_is_help=True)
+training = typer.Typer(help="Fit a model to your own data.")
 app.add_typer(training, name="train")
 training.command("ranked")(train.train_ranked)
 training.command("bing")(train.train_bing)
@@ -61,13 +60,21 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@training.callback(invoke_without_command=True)
+def _require_command(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help(), err=True)
+        raise typer.Exit(2)
+
+
+@app.callback(invoke_without_command=True)
 def _before_any_command(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    _require_command(context)
 
 
 def main() -> None:

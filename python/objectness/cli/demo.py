@@ -1,6 +1,7 @@
 """`objectness demo`."""
 
 import itertools
+import tempfile
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 def demo(
     proposer_options: dict[str, Any],
     video: Annotated[str | None, Argument(help="Your own clip, in place of the generated scene.")] = None,
+    publish: Annotated[
+        str, Option(metavar="ENDPOINT", help="Where to publish; * is any free port.")
+    ] = "tcp://127.0.0.1:*",
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FILE", help="By default a new objectness-demo.mp4.")
     ] = None,
@@ -26,23 +30,21 @@ def demo(
     draw: Draw = 5,
 ) -> None:
     """Run a clip through the bus, and draw its best boxes on a video."""
+    from objectness.cli.demo_scene import write_scene
     from objectness.pipeline import OutputSettings, Pipeline, PublishSettings, Settings, SourceSettings
-    from objectness.pipeline.feed import Feed, proposer_for
-    from objectness.pipeline.workers import Workers
-    from objectness.sources.scene import Scene
-
-    def scene(workers: Workers) -> list[Feed]:
-        return [Feed(Scene(), "demo", proposer_for(proposer_options, alone_and_live=False), workers)]
 
     output = output or _unused_name(overwrite)
-    settings = Settings(
-        sources=[] if video is None else [SourceSettings(location=video)],
-        proposer=proposer_options,
-        publish=PublishSettings(endpoint="tcp://127.0.0.1:*"),
-        outputs=[OutputSettings(path=output, overwrite=overwrite, draw=draw)],
-    )
-    with Pipeline(settings, scene if video is None else None) as pipeline:
-        frames, boxes, seconds = _run_and_subscribe(pipeline)
+    with tempfile.TemporaryDirectory() as scratch:
+        if video is None:
+            write_scene(Path(video := f"{scratch}/demo.mp4"))
+        settings = Settings(
+            sources=[SourceSettings(location=video)],
+            proposer=proposer_options,
+            publish=PublishSettings(endpoint=publish),
+            outputs=[OutputSettings(path=output, overwrite=overwrite, draw=draw)],
+        )
+        with Pipeline(settings) as pipeline:
+            frames, boxes, seconds = _run_and_subscribe(pipeline)
     stats = pipeline.feeds[0].stats
     proposing, drawing = (1000 * s / stats.frames for s in (stats.propose + stats.track, stats.deliver))
     print(f"{frames} frames and {boxes} boxes crossed the bus, at {frames / seconds:.0f} frames a second")

@@ -2,10 +2,10 @@
 
 import contextlib
 import itertools
+import queue
 import sys
 import threading
 import time
-from concurrent.futures import Future, wait
 from typing import Annotated
 
 from typer import Option
@@ -43,22 +43,21 @@ def listen(
         )
         for each in outputs:
             stack.enter_context(each)
-        finished = Future[None]()
+        finished = queue.SimpleQueue[BaseException | None]()
 
         def copy() -> None:
             try:
                 for frame in itertools.islice(subscriber, min(count or sys.maxsize, sys.maxsize)):
                     for each in outputs:
                         each.write(frame)
-                finished.set_result(None)
+                finished.put(None)
             except BaseException as error:
-                finished.set_exception(error)
+                finished.put(error)
 
         # Signals interrupt the main thread, where they could cut a row group or a chunk in two.
         threading.Thread(target=copy, name="objectness-listen", daemon=True).start()
-        while not wait([finished], timeout=0.1).done:
-            pass
-        finished.result()
+        if failure := finished.get():
+            raise failure
 
 
 def status(

@@ -66,13 +66,8 @@ def _outcome(app: typer.Typer) -> int:
         why = f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error)
     except MemoryError:
         why = "out of memory"
-    except Exception as error:
-        # Typer's versions differ in the class of a usage error. It can quote an argument, password and all.
-        if not hasattr(error, "format_message"):
-            raise
-        if type(error).__name__ == "NoArgsIsHelpError":
-            print(error.format_message(), file=sys.stderr)
-            return 2
+    except typer.TyperException as error:
+        # A usage error can quote an argument, password and all.
         why, status = redact(error.format_message()), 2
     print(f"objectness: error: {one_line(why)}", file=sys.stderr)
     return status

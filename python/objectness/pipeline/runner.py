@@ -30,12 +30,11 @@ class Pipeline:
     Building one checks the settings, binds and opens the outputs. Use it once, in a `with` block.
     """
 
-    def __init__(self, settings: Settings, feeds: Callable[[Workers], list[Feed]] | None = None) -> None:
-        """`feeds` stands in for the settings' sources."""
+    def __init__(self, settings: Settings) -> None:
         with contextlib.ExitStack() as resources:
             workers = Workers(settings.proposer.get("threads"))
             resources.callback(workers.close)
-            self.feeds = feeds(workers) if feeds else build_feeds(settings, workers)
+            self.feeds = build_feeds(settings, workers)
             self._unstarted = list(self.feeds)
             resources.callback(self._close_unstarted)
             self._outputs = _checked_outputs(settings, [feed.name for feed in self.feeds])

@@ -25,8 +25,7 @@ class _Result(msgspec.Struct, gc=False):
 class CocoResults:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._file = RecordFile(path, trailer=b"\n]\n")
-        self._file.append(b"[")
+        self._file = RecordFile(path, opening=b"[", trailer=b"\n]\n")
         self._separator = b"\n"
         self._images: dict[int | str, str] = {}
         self._video: tuple[str, str | None] | None = None

@@ -20,11 +20,15 @@ class RecordFile:
     The file always ends in `trailer`, which each record overwrites.
     """
 
-    def __init__(self, path: Path, trailer: bytes = b"") -> None:
+    def __init__(self, path: Path, opening: bytes = b"", trailer: bytes = b"") -> None:
         self._own_file = str(path) != STANDARD_OUTPUT
         self._file = io.FileIO(path if self._own_file else sys.stdout.fileno(), "w", closefd=self._own_file)
         self._trailer = trailer
         self._length = 0
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self.append(opening)
+            on_failure.pop_all()
 
     def append(self, record: bytes) -> None:
         data, written = record + self._trailer, 0

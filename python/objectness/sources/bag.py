@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import struct
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -58,7 +59,7 @@ class Bag(Source):
         for recorded in self._messages():
             try:
                 message: Any = types.deserialize_cdr(recorded.data, recorded.kind)
-            except SerdeError:
+            except (SerdeError, struct.error):
                 lost += 1
                 continue
             stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
