@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from objectness.proposer import DEFAULT_METHOD
+from objectness.proposing.proposer import DEFAULT_METHOD
 
 
 def frames_a_second(inputs, method, cores):

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 from objectness import Proposer, simd_level
-from objectness.timing import TOTAL, dead_leaves, time_stages
+from objectness.evaluation.timing import TOTAL, dead_leaves, time_stages
 
 SETTINGS = [(10, 1), (1000, 1), (1000, 2)]
 

@@ -15,7 +15,7 @@ import trackeval
 
 import objectness
 from objectness.datasets.mot import Truth, read_truth
-from objectness.geometry import iou
+from objectness.results.geometry import iou
 
 track = runpy.run_path(str(Path(__file__).parents[1] / "pipelines" / "bytetrack.py"))["track"]
 WORKING_SIZE, LEAST_BLOB = 500, 100

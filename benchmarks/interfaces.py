@@ -20,7 +20,7 @@ from throughput import decoding_alone, rate
 
 import objectness
 from objectness.batch.job import run_batch
-from objectness.timing import TOTAL, time_stages
+from objectness.evaluation.timing import TOTAL, time_stages
 
 FRAMES = 60
 COLUMNS = ("array", "frame", "decoding", "stream", "command", "bus", "batch")

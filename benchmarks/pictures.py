@@ -16,8 +16,8 @@ from peers import opencv_bing, timed
 import objectness
 from objectness.datasets.boxes import read_photos
 from objectness.drawing import draw_boxes
-from objectness.geometry import iou
-from objectness.stills import encode_picture
+from objectness.media.stills import encode_picture
+from objectness.results.geometry import iou
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import objectness
-from objectness.proposer import DEFAULT_METHOD
+from objectness.proposing.proposer import DEFAULT_METHOD
 from objectness.sinks import Output
 
 SUFFIXES = [None, ".jsonl", ".txt", ".json", ".parquet", ".mcap", ".mp4"]

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import objectness
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -49,3 +51,15 @@ def endpoint():
     """An ipc:// endpoint. Those under `tmp_path` can be too long for a socket."""
     with tempfile.TemporaryDirectory() as folder:
         yield f"ipc://{folder}/bus"
+
+
+@pytest.fixture(params=["scalar", "neon", "avx2", "avx512"])
+def use_level(request, monkeypatch):
+    """A call that lowers the core to each instruction set in turn. One that this processor lacks skips."""
+
+    def use():
+        monkeypatch.setenv("OBJECTNESS_SIMD", request.param)
+        if objectness.simd_level() != request.param:
+            pytest.skip(f"this processor has no {request.param}")
+
+    return use

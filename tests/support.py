@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import av
 import numpy as np
@@ -13,6 +14,7 @@ from objectness import Frame, Proposals
 COMMAND = [sys.executable, "-m", "objectness"]
 # Long enough for a loaded machine. No passing test waits for it.
 PATIENCE = 30
+RANKED_VERSION_1 = Path(__file__).parent / "data/ranked-v1.safetensors"
 
 
 def numbered_picture(number, width=160, height=120):
@@ -82,3 +84,17 @@ def one_line_error(result):
     assert result.returncode in (1, 2), result.stderr
     assert len(result.stderr.splitlines()) == 1, result.stderr
     return result.stderr
+
+
+def still_life():
+    """Discs and blocks on a textured wall, from whole-number arithmetic alone, so that it never changes."""
+    y, x = np.mgrid[:300, :400]
+    image = np.dstack([90 + y // 6 + (x * 7 + y * 13) ** 2 % 11 + 12 * channel for channel in range(3)])
+    for number, (across, down, radius) in enumerate(
+        [(90, 110, 55), (290, 80, 34), (215, 215, 48), (345, 240, 18)]
+    ):
+        offsets = np.abs([x - across, y - down])
+        inside = (offsets.max(0) if number % 2 else np.hypot(*offsets)) < radius
+        colour = np.roll([235, 40, 20 + 60 * number], number)
+        image[inside] = (colour - (x - across + radius)[..., None] // 3).clip(0)[inside]
+    return image.astype(np.uint8)

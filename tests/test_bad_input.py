@@ -15,12 +15,12 @@ from support import COMMAND, PATIENCE, numbered_picture, one_line_error, run
 
 import objectness
 from objectness import ObjectnessError, Proposer, Subscriber, Tracker
+from objectness._support.files import read_file, read_text
 from objectness.batch import run_batch
 from objectness.datasets.boxes import read_photos
 from objectness.datasets.mot import find_clips
-from objectness.files import read_file, read_text
+from objectness.media.stills import decode_picture, encode_picture
 from objectness.sources import read_image
-from objectness.stills import decode_picture, encode_picture
 
 IMAGE = numbered_picture(0, 48, 36)
 ODD_VALUES = [

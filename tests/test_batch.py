@@ -1,13 +1,16 @@
+import json
 import os
 import shutil
 import signal
 import tempfile
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support import (
     PATIENCE,
+    RANKED_VERSION_1,
     numbered_picture,
     one_line_error,
     run,
@@ -21,7 +24,7 @@ import objectness
 from objectness import ObjectnessError
 from objectness.batch import run_batch
 from objectness.batch.inputs import find_inputs
-from objectness.stills import encode_picture
+from objectness.media.stills import encode_picture
 
 
 def rows(folder):
@@ -106,7 +109,7 @@ def test_other_settings_need_overwrite_which_spares_other_files(media, tmp_path)
     run_batch([str(media)], tmp_path / "out", {})
     (tmp_path / "out/_notes").write_text("precious")
     before = parts(tmp_path / "out")
-    with pytest.raises(ObjectnessError, match="--overwrite"):
+    with pytest.raises(ObjectnessError, match="choose a new folder"):
         run_batch([str(media)], tmp_path / "out", {"top_k": 1})
     assert parts(tmp_path / "out") == before
     run_batch([str(media)], tmp_path / "out", {"top_k": 1}, overwrite=True)
@@ -223,3 +226,49 @@ def test_killing_a_ray_worker_midway_loses_and_repeats_no_frame(cluster, long_cl
         assert "1 of 5 files could not be read" in process.stderr.read()
     assert parts(tmp_path / "out") == expected
     assert not list((tmp_path / "out").glob(".draft*"))
+
+
+def write_version_1_part(folder, clip, settings):
+    """As the first release wrote it, with a hash that it computed."""
+    done = {
+        "file": str(clip),
+        "source": "clip",
+        "size": clip.stat().st_size,
+        "modified": clip.stat().st_mtime_ns,
+    }
+    manifest = json.dumps({"settings": settings, "files": [done], "version": 1})
+    folder.mkdir()
+    table = pa.table({"source": ["clip"], "index": [0]}, metadata={"objectness.batch": manifest})
+    pq.write_table(table, folder / "part-000000.parquet")
+
+
+FIRST_DEFAULTS = "86f1422ca19077bc4c23396fd944a69f8fead182550a4715b04081da195581af"
+
+
+@pytest.mark.parametrize(
+    ("options", "temporal", "settings"),
+    [
+        (
+            {"method": "bing", "top_k": 7},
+            None,
+            "a8b306612859c4f6d349e0916018e4d415785cd5b6155af35fccb4c5fa86a9c1",
+        ),
+        (
+            {"method": "bing-e", "nms": 0.7, "ignore": [(0.0, 0.0, 9.0, 9.0)]},
+            True,
+            "e7ecdc2ded99b04a575c8671dec54f62d544ee857079531ec2240e98b22cc1a8",
+        ),
+        ({"model": RANKED_VERSION_1}, None, FIRST_DEFAULTS),
+    ],
+)
+def test_a_folder_of_version_1_resumes(media, tmp_path, options, temporal, settings):
+    write_version_1_part(tmp_path / "out", media / "clip.mp4", settings)
+    for resumed, written in ((1, 3), (4, 0)):
+        progress = run_batch(media, tmp_path / "out", options, temporal=temporal)
+        assert (progress.resumed, progress.written) == (resumed, written)
+
+
+def test_equal_settings_resume_however_they_are_spelt(media, tmp_path):
+    run_batch(media, tmp_path / "out", {"method": "bing-e"})
+    spelt_out = {"method": "bing-e", "size": 500, "top_k": 100, "min_score": 0.0, "nms": 0.8, "k": 120}
+    assert run_batch(media, tmp_path / "out", spelt_out, temporal=False).resumed == 4

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from objectness import ObjectnessError, Proposer
-from objectness.geometry import iou
-from objectness.model_files import ModelBytes, encode_model, read_model
-from objectness.timing import dead_leaves
+from objectness.evaluation.timing import dead_leaves
+from objectness.proposing.model_files import ModelBytes, encode_model, read_model
+from objectness.results.geometry import iou
 
 both_methods = pytest.mark.parametrize("method", ["bing", "bing-e"])
 LEAVES = dead_leaves(0)
@@ -51,10 +51,10 @@ def test_any_frame_gives_a_valid_result(method, shape, flat):
 
 
 @both_methods
-def test_nothing_but_the_picture_decides_the_boxes(method, monkeypatch):
+def test_nothing_but_the_picture_decides_the_boxes(method, use_level):
     wanted = Proposer(method, top_k=1000, threads=1)(LEAVES)
-    for level, threads, top_k in [("scalar", 2, 1000), ("avx2", 3, 1000), ("", 1, 37)]:
-        monkeypatch.setenv("OBJECTNESS_SIMD", level)
+    use_level()
+    for threads, top_k in [(2, 1000), (3, 1000), (1, 37)]:
         proposer = Proposer(method, top_k=top_k, threads=threads)
         proposer(dead_leaves(1, 333, 480))
         found = proposer(LEAVES)

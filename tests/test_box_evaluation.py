@@ -11,7 +11,7 @@ from objectness.datasets.boxes import read_photos
 from objectness.evaluation.boxes import Overlaps, best_overlaps, tabulate
 from objectness.evaluation.kinds import evaluate
 from objectness.evaluation.report import Request
-from objectness.stills import encode_picture
+from objectness.media.stills import encode_picture
 from objectness.training.bing import train
 
 

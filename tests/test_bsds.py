@@ -15,12 +15,13 @@ from scipy.spatial.distance import cdist
 from skimage.morphology import thin
 from support import one_line_error, run
 
-from objectness import ObjectnessError, detect_edges
+from objectness import ObjectnessError, Proposer, _core, detect_edges
 from objectness.datasets.bsds import read_bsds, read_truth
 from objectness.evaluation import berkeley, kinds
 from objectness.evaluation.report import Request
+from objectness.media.stills import encode_picture
+from objectness.proposing.model_files import ModelBytes, encode_model
 from objectness.sources import read_image
-from objectness.stills import encode_picture
 from objectness.training import edges as training
 
 SMALL = training.Settings(trees=3, patches=6000, leaf_size=8, seed=0)
@@ -145,3 +146,13 @@ def test_bad_ground_truth_is_named(cells, tmp_path, damage, cause):
         training.train(read_bsds(cells, "train"), SMALL, tmp_path / "model")
     with pytest.raises(ObjectnessError, match=cause):
         kinds.evaluate(Request(cells, split="train"))
+
+
+def test_the_regressions_are_fitted_stored_and_used(cells, tmp_path):
+    training.train(read_bsds(cells, "train"), SMALL, tmp_path / "own")
+    tensors, photo = load_file(tmp_path / "own"), read_image(cells / "images/val/d.png")
+    assert not np.allclose(tensors["boundary_weights"], _core.EdgeTrainer.FIRST_WEIGHTS[0], atol=0.05)
+    assert not np.allclose(tensors["group_weights"], _core.EdgeTrainer.FIRST_WEIGHTS[1], atol=0.05)
+    unfitted = ModelBytes("trees alone", encode_model("edges", 1, tensors, {}))
+    fitted, plain = (Proposer("regions", 10, model=model)(photo) for model in (tmp_path / "own", unfitted))
+    assert not np.array_equal(fitted.scores, plain.scores)

@@ -16,8 +16,8 @@ from support import PATIENCE, made_up_frame, numbered_picture, started, wait_unt
 from objectness import AsyncSubscriber, ObjectnessError, Subscriber
 from objectness.bus import wire
 from objectness.bus.publisher import Publisher
-from objectness.frame import Header
-from objectness.picture import Picture
+from objectness.media.picture import Picture
+from objectness.results.frame import Header
 
 
 @contextlib.contextmanager
@@ -128,7 +128,7 @@ def test_a_short_file_can_be_read_after_its_publisher_has_gone(endpoint):
 def test_subscribers_that_started_first_all_get_everything(endpoint):
     subscribers = [Subscriber(endpoint, timeout=PATIENCE) for _ in range(3)]
     publisher = Publisher(endpoint, sources={"clip": False})
-    wait_until(lambda: len(publisher._audience.greeted) == 3)
+    wait_until(lambda: len(publisher._outbox.audience.listeners) == 3)
     with sending(publisher, file_of(50)):
         assert [len(list(subscriber)) for subscriber in subscribers] == [50] * 3
 
@@ -297,7 +297,7 @@ def raw_publisher():
 
 def encoded(sequence, live=False, **changes):
     message = wire.from_frame(made_up_frame(sequence, live=live), "run", sequence, sequence)
-    return b"frames/clip\0" + msgpack.packb(msgpack.unpackb(wire.encode(message)) | changes)
+    return b"frames/clip\0" + msgpack.packb(msgpack.unpackb(wire.encode(message)) | {"kept": False} | changes)
 
 
 def test_a_gap_in_a_file_is_an_error():

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import av
@@ -6,8 +7,8 @@ import pytest
 from support import PATIENCE, numbered_picture, one_line_error, run, started, write_clip
 
 import objectness
+from objectness.media.stills import encode_picture
 from objectness.sources import read_image
-from objectness.stills import encode_picture
 
 
 def records(result):
@@ -102,3 +103,12 @@ def test_the_demo_takes_tiny_and_very_wide_clips(tmp_path, size):
 def test_bad_input_gets_one_line(tmp_path, arguments, cause):
     write_clip(tmp_path / "clip.mp4", 1)
     assert cause in one_line_error(run(*arguments, cwd=tmp_path))
+
+
+@pytest.mark.parametrize("command", ["stream", "listen", "batch"])
+def test_help_shows_the_declared_defaults(command):
+    shown = " ".join(run(command, "--help").stdout.split())
+    defaults = {"--top-k": 100, "--size": 500, "--method": "ranked", "--stall-timeout": 3.0, "--draw": 10}
+    checked = [flag for flag in defaults if f"{flag} <" in shown]
+    assert all(re.search(rf"{flag} <\w+> [^<]*\[default: {defaults[flag]}\]", shown) for flag in checked)
+    assert len(checked) == {"stream": 5, "listen": 1, "batch": 3}[command]

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from support import PATIENCE, write_clip
 
-from objectness.stills import encode_picture
-from objectness.timing import dead_leaves
+from objectness.evaluation.timing import dead_leaves
+from objectness.media.stills import encode_picture
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

@@ -28,9 +28,9 @@ from support import (
 
 import objectness
 from objectness import ObjectnessError, Proposals
-from objectness.frame import Header
+from objectness.media.stills import encode_picture
+from objectness.results.frame import Header
 from objectness.sinks import Output
-from objectness.stills import encode_picture
 
 SUFFIXES = (".jsonl", ".txt", ".json", ".parquet", ".mcap")
 

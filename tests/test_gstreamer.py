@@ -132,3 +132,13 @@ def test_a_bad_setting_is_a_pipeline_error(launch, setting, cause):
     assert process.returncode != 0
     assert cause in complaints
     assert "Traceback" not in complaints
+
+
+@pytest.mark.parametrize(
+    ("settings", "tracked"),
+    [("", True), ("temporal=false", False), ("method=bing", False), ("method=bing temporal=true", True)],
+)
+def test_temporal_follows_the_method_unless_it_is_set(launch, endpoint, settings, tracked):
+    with launch(f"videotestsrc num-buffers=1 ! objectness {settings} publish={endpoint} ! fakesink"):
+        (frame,) = objectness.Subscriber(endpoint, timeout=PATIENCE)
+    assert (frame.proposals.ids is not None) == tracked

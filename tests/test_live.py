@@ -21,8 +21,8 @@ from support import PATIENCE, number_shown, numbered_picture, run, started, wait
 
 import objectness
 from objectness import ObjectnessError, Subscriber
+from objectness.media.stills import encode_picture
 from objectness.pipeline.workers import Workers
-from objectness.stills import encode_picture
 
 
 @pytest.fixture(scope="module")

@@ -3,9 +3,10 @@
 import contextlib
 import json
 import random
-import resource
+import re
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,9 +16,9 @@ from support import made_up_frame, numbered_picture
 from objectness import ObjectnessError, Proposer
 from objectness.bus import wire
 from objectness.bus.inbox import Inbox
-from objectness.frame import Header
-from objectness.model_files import ModelBytes, encode_model, read_model
-from objectness.proposer import MODEL_KINDS
+from objectness.proposing.model_files import ModelBytes, encode_model, read_model
+from objectness.proposing.proposer import MODEL_KINDS
+from objectness.results.frame import Header
 
 METHODS = list({kind: method for method, kind in reversed(MODEL_KINDS.items())}.values())
 
@@ -63,7 +64,25 @@ def test_mutated_messages():
 
 
 def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+    """Since the last call. The lifetime's peak, which another test may have set, would hide an allocation."""
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) >> 10
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak
+
+
+@pytest.fixture
+def memory_growth(require):
+    require(sys.platform == "linux", "Linux")
+    peak_megabytes()
+    before = peak_megabytes()
+    return lambda: peak_megabytes() - before
+
+
+def test_an_allocation_shows_even_under_an_earlier_peak(request):
+    np.ones(400 << 20, np.uint8)
+    growth = request.getfixturevalue("memory_growth")
+    np.ones(300 << 20, np.uint8)
+    assert growth() > 250
 
 
 def survives(method, content):
@@ -82,8 +101,8 @@ def header_of(content):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_mutated_model_files(method):
-    content, generator, before = read_model(MODEL_KINDS[method]).content, random.Random(0), peak_megabytes()
+def test_mutated_model_files(method, memory_growth):
+    content, generator = read_model(MODEL_KINDS[method]).content, random.Random(0)
     header = header_of(content)
     # A large model gets fewer, to keep the test quick.
     rounds, accepted = min(10_000, 1_000_000_000 // len(content)), 0
@@ -93,7 +112,7 @@ def test_mutated_model_files(method):
         )
         accepted += survives(method, damaged)
     assert accepted < rounds / 2
-    assert peak_megabytes() - before < 200
+    assert memory_growth() < 200
 
 
 @pytest.mark.parametrize("method", METHODS)

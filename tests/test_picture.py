@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from objectness import ObjectnessError
-from objectness.picture import Orientation, Picture
+from objectness.media.picture import Orientation, Picture
 from objectness.sources import read_image
 
 RGB = np.random.default_rng(0).integers(0, 256, (37, 83, 3), np.uint8)

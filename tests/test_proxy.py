@@ -7,7 +7,7 @@ import zmq
 from support import PATIENCE, made_up_frame, one_line_error, run, started, wait_until
 
 from objectness import Subscriber
-from objectness.bus.keys import make_keys
+from objectness._support.keys import make_keys
 from objectness.bus.proxy import Proxy
 from objectness.bus.publisher import Publisher
 

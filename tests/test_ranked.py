@@ -6,9 +6,9 @@ import pytest
 
 from objectness import ObjectnessError, Proposer
 from objectness.datasets.boxes import read_photos
-from objectness.geometry import areas, iou
-from objectness.model_files import read_model
-from objectness.picture import Picture
+from objectness.media.picture import Picture
+from objectness.proposing.model_files import read_model
+from objectness.results.geometry import areas, iou
 
 
 def resized(image, width, height):
@@ -48,13 +48,14 @@ def test_fewer_boxes_are_the_first_of_more(image):
 
 
 @pytest.mark.parametrize("size", [None, 1100])
-def test_threads_and_instruction_sets_do_not_change_the_result(image, monkeypatch, size):
-    def result(level, threads):
-        monkeypatch.setenv("OBJECTNESS_SIMD", level)
+def test_threads_and_instruction_sets_do_not_change_the_result(image, use_level, size):
+    def result(threads):
         found = Proposer(top_k=300, threads=threads, size=size)(resized(image, 1101, 403))
         return found.xyxy.tolist(), found.scores.tolist()
 
-    assert result("scalar", 1) == result("avx2", 2) == result("avx512", 3)
+    wanted = result(1)
+    use_level()
+    assert result(2) == result(3) == wanted
 
 
 def test_earlier_frames_other_threads_and_pickling_leave_no_trace(image):
@@ -144,6 +145,12 @@ def test_bad_settings_are_refused_by_name(options, cause):
 
 def test_the_first_ten_boxes_find_most_objects(photos):
     assert recall(Proposer(top_k=10), photos) > 0.55
+
+
+def test_boxes_are_tight(photos):
+    """Without the RoI head's adjustments, recall at IoU 0.5 hardly falls. These do."""
+    assert recall(Proposer(top_k=10), photos, 0.7) > 0.42
+    assert recall(Proposer(), photos, 0.7) > 0.65
 
 
 def test_recall_holds_off_centre(photos):

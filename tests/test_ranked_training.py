@@ -11,10 +11,10 @@ from support import COMMAND, PATIENCE, one_line_error, run, started
 
 from objectness import Proposer, _core
 from objectness.datasets.boxes import read_photos
-from objectness.geometry import iou
-from objectness.model_files import ModelBytes, encode_model, read_model
-from objectness.picture import Picture
-from objectness.stills import encode_picture
+from objectness.media.picture import Picture
+from objectness.media.stills import encode_picture
+from objectness.proposing.model_files import ModelBytes, encode_model, read_model
+from objectness.results.geometry import iou
 from objectness.training.ranked import export, fit, network
 from objectness.training.ranked.scenes import OBJECT, Album, SceneMaker
 

@@ -16,9 +16,9 @@ from support import made_up_frame, number_shown, numbered_picture, run
 import objectness
 from objectness import ObjectnessError
 from objectness.drawing import colour_of
-from objectness.frame import Header
+from objectness.media.stills import encode_picture
+from objectness.results.frame import Header
 from objectness.sinks import Output
-from objectness.stills import encode_picture
 
 TYPES = get_typestore(Stores.ROS2_HUMBLE)
 RAW, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"

@@ -9,13 +9,12 @@ from rtsp_rig import free_port
 from support import PATIENCE, made_up_frame, one_line_error, run
 
 from objectness import ObjectnessError, Subscriber
-from objectness.bus.keys import load_keys, make_keys
+from objectness._support.keys import load_keys, make_keys
+from objectness._support.redaction import redact
+from objectness._support.sockets import is_local
 from objectness.bus.publisher import Publisher
-from objectness.bus.sockets import is_local
-from objectness.pipeline import SourceSettings
 from objectness.pipeline.metrics import serve_metrics
-from objectness.pipeline.settings import MetricsSettings
-from objectness.redaction import redact
+from objectness.pipeline.settings import MetricsOptions, SourceSettings
 from objectness.sources import default_name, open_source
 
 
@@ -33,12 +32,12 @@ def test_only_loopback_counts_as_local(host):
 
 def test_binding_beyond_loopback_needs_keys_or_consent(monkeypatch, keys):
     # Loopback stands in for a public address, so that the test exposes nothing.
-    for module in ("objectness.bus.sockets", "objectness.pipeline.metrics"):
+    for module in ("objectness._support.sockets", "objectness.pipeline.metrics"):
         monkeypatch.setattr(f"{module}.is_loopback", lambda host: False)
     for attempt in (
         lambda: Publisher("tcp://127.0.0.1:*", sources={}),
         lambda: open_source(f"imagezmq://127.0.0.1:{free_port()}"),
-        serve_metrics(MetricsSettings(port=free_port()), []).__enter__,
+        serve_metrics(MetricsOptions(port=free_port()), []).__enter__,
     ):
         with pytest.raises(ObjectnessError, match="--insecure"):
             attempt()

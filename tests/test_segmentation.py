@@ -1,6 +1,5 @@
 """Edges, the hierarchy and the method regions, with scikit-image and higra as independent checks."""
 
-import os
 import pickle
 import subprocess
 import sys
@@ -16,10 +15,10 @@ from support import one_line_error, run
 
 import objectness
 from objectness import Hierarchy, ObjectnessError, Proposer, _core, detect_edges, segment
-from objectness.geometry import iou
-from objectness.model_files import read_model
+from objectness.media.stills import encode_picture
+from objectness.proposing.model_files import read_model
+from objectness.results.geometry import iou
 from objectness.sources import read_image
-from objectness.stills import encode_picture
 
 ROWS, COLUMNS = np.mgrid[:120, :160]
 DISC = np.hypot(COLUMNS - 50, ROWS - 60) < 30
@@ -146,7 +145,7 @@ def test_flat_and_noisy_images_of_any_shape(shape, most):
     assert masks[0].shape == shape
 
 
-def test_results_are_the_same_for_every_thread_count_and_instruction_set():
+def test_results_are_the_same_for_every_thread_count_and_instruction_set(use_level):
     script = """
 import hashlib, sys, numpy as np, objectness
 image = np.random.default_rng(0).integers(0, 255, (9, 29, 3), np.uint8).repeat(11, 0).repeat(11, 1)
@@ -156,13 +155,9 @@ edges = objectness.detect_edges(image, threads, thin=True, orientation=True)
 arrays = (objectness.segment(image, threads).ucm, *edges, found.xyxy, found.scores)
 print([hashlib.sha256(array).hexdigest() for array in arrays])
 """
-    outputs = {
-        subprocess.check_output(
-            [sys.executable, "-c", script, threads], env=os.environ | {"OBJECTNESS_SIMD": level}
-        )
-        for level, threads in [("scalar", "2"), ("avx2", "3"), ("", "1")]
-    }
-    assert len(outputs) == 1
+    wanted = subprocess.check_output([sys.executable, "-c", script, "1"])
+    use_level()
+    assert subprocess.check_output([sys.executable, "-c", script, "3"]) == wanted
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from support import (
 
 from objectness import ObjectnessError, Proposals
 from objectness.drawing import PLAIN, colour_of, draw_boxes
-from objectness.picture import Picture
+from objectness.media.picture import Picture
 from objectness.sinks import Output
 from objectness.sources import read_image
 

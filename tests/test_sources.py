@@ -18,9 +18,9 @@ from support import PATIENCE, number_shown, numbered_picture, run, wait_until, w
 
 import objectness
 from objectness import ObjectnessError
+from objectness.media.stills import encode_picture
 from objectness.pipeline.timeline import Timeline
 from objectness.sources import read_image
-from objectness.stills import encode_picture
 
 stream = functools.partial(objectness.stream, method="bing", timeout=PATIENCE)
 

@@ -4,9 +4,10 @@ import skimage
 from support import one_line_error, run
 
 import objectness
+from objectness.evaluation.timing import dead_leaves
+from objectness.media.stills import encode_picture
+from objectness.segmentation.superpixels import draw_labels
 from objectness.sources import read_image
-from objectness.stills import encode_picture
-from objectness.timing import dead_leaves
 
 LEAVES = dead_leaves(0)
 
@@ -32,9 +33,7 @@ def test_a_flat_image_is_one_segment():
 
 def test_superpixels_fit_the_picture_as_scikit_images_do():
     def error(labels):
-        return np.abs(
-            objectness.label_maps.draw_labels(LEAVES, labels, outline=False) - LEAVES.astype(int)
-        ).mean()
+        return np.abs(draw_labels(LEAVES, labels, outline=False) - LEAVES.astype(int)).mean()
 
     theirs = skimage.segmentation.slic(LEAVES, 500 * 375 // 16, compactness=10, max_num_iter=3)
     assert error(objectness.superpixels(LEAVES)) < 1.05 * error(theirs)

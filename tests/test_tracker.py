@@ -11,9 +11,9 @@ from support import PATIENCE, run, started, write_clip
 import objectness
 from objectness import ObjectnessError, Proposer, Tracker
 from objectness.datasets.mot import read_truth
-from objectness.geometry import iou
-from objectness.picture import Picture
-from objectness.stills import encode_picture
+from objectness.media.picture import Picture
+from objectness.media.stills import encode_picture
+from objectness.results.geometry import iou
 
 WIDTH, HEIGHT, RATE = 400, 240, 30
 
@@ -140,14 +140,15 @@ def test_odd_frames_give_boxes_inside_them(tracker, shape, flat):
         assert np.isfinite(found.velocities).all()
 
 
-def test_threads_and_instruction_sets_do_not_change_the_result(monkeypatch):
-    def last_result(level, threads):
-        monkeypatch.setenv("OBJECTNESS_SIMD", level)
+def test_threads_and_instruction_sets_do_not_change_the_result(use_level):
+    def last_result(threads):
         tracker = Tracker(Proposer(top_k=50, threads=threads))
         *_, found = (tracker(scene(40 + 3 * number, pan=2 * number)[0]) for number in range(5))
         return [part.tolist() for part in (found.xyxy, found.scores, found.ids, found.velocities)]
 
-    assert last_result("scalar", 1) == last_result("avx2", 2) == last_result("avx512", 3)
+    wanted = last_result(1)
+    use_level()
+    assert last_result(2) == last_result(3) == wanted
 
 
 def test_misuse_is_refused_and_costs_nothing(tracker):
@@ -238,3 +239,9 @@ def test_the_bytetrack_recipe_follows_an_object_from_the_bus(sequence, endpoint,
     on_object = iou(tracks.xyxy, truth.xyxy[tracks.indices]) >= 0.5
     assert on_object.sum() >= 8
     assert len(set(tracks.ids[on_object])) == 1
+
+
+def test_quality_on_real_clips(shared):
+    figures = json.loads(run("evaluate", shared / "video", "--json").stdout)["overall"]["mean"]
+    floors = {"R50@10": 83, "R70@10": 61, "ID recall@20": 67, "steady@20": 85}
+    assert all(figures[name] >= floor for name, floor in floors.items()), figures

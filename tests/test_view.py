@@ -23,8 +23,8 @@ from support import PATIENCE, made_up_frame, one_line_error, run, started, wait_
 from objectness import Proposals
 from objectness.bus.publisher import Publisher
 from objectness.drawing import colour_of
-from objectness.frame import Preview
-from objectness.picture import Picture
+from objectness.media.picture import Picture
+from objectness.results.frame import Preview
 from objectness.viewer.wall import Camera
 
 CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 from objectness._core import __version__, simd_level
 from objectness.errors import ObjectnessError
-from objectness.hierarchy import Hierarchy
-from objectness.label_maps import superpixels
-from objectness.proposals import Proposals
-from objectness.proposer import Proposer
-from objectness.segmentation import detect_edges, segment
-from objectness.tracker import Tracker
+from objectness.proposing.proposer import Proposer
+from objectness.proposing.tracker import Tracker
+from objectness.results.proposals import Proposals
+from objectness.segmentation.edges import detect_edges, segment
+from objectness.segmentation.hierarchy import Hierarchy
+from objectness.segmentation.superpixels import superpixels
 
 # Imported on first use, so that proposing on arrays does not pay for the bus and the pipeline.
 _LATE = {
     "AsyncSubscriber": "objectness.bus.subscriber",
-    "Frame": "objectness.frame",
+    "Frame": "objectness.results.frame",
     "Subscriber": "objectness.bus.subscriber",
     "crops": "objectness.interop",
     "stream": "objectness.pipeline.single",
@@ -24,9 +24,9 @@ _LATE = {
 
 if TYPE_CHECKING:
     from objectness.bus.subscriber import AsyncSubscriber, Subscriber
-    from objectness.frame import Frame
     from objectness.interop import crops, to_supervision
     from objectness.pipeline.single import stream
+    from objectness.results.frame import Frame
 else:
 
     def __getattr__(name: str) -> object:

@@ -3,9 +3,10 @@ from typing import Any, ClassVar, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from objectness.picture import Pixels
+from objectness.media.picture import Pixels
 
 __all__ = [
+    "DEFAULT_SIZE",
     "MAX_PIXELS",
     "Analysis",
     "EdgeTrainer",
@@ -19,8 +20,8 @@ __all__ = [
     "boundary_counts",
     "checksum",
     "json_array",
-    "propose_with_masks",
     "ranked_inputs",
+    "region_samples",
     "resize",
     "segment_edges",
     "simd_level",
@@ -29,6 +30,7 @@ __all__ = [
 
 __version__: str
 MAX_PIXELS: int
+DEFAULT_SIZE: int
 
 def simd_level() -> str: ...
 def checksum(tensors: list[bytes]) -> int: ...
@@ -55,21 +57,28 @@ class Engine:
         model: tuple[str, bytes],
         options: str,
         filters: str,
-        size: int | None,
+        size: int,
         threads: int | None,
     ) -> Engine: ...
     def propose(self, pixels: Pixels) -> tuple[NDArray[np.float32], NDArray[np.float32]]: ...
+    def summary(self) -> str: ...
+    def propose_with_masks(
+        self, pixels: Pixels
+    ) -> tuple[tuple[NDArray[np.float32], NDArray[np.float32]], NDArray[np.uint16], NDArray[np.bool_]]: ...
+    def analyse(self, pixels: Pixels) -> Analysis: ...
     def time_stages(self, pixels: Pixels) -> list[tuple[str, float]]: ...
 
-_Tree: TypeAlias = tuple[NDArray[np.int32], NDArray[np.uint32], NDArray[np.float32], NDArray[np.float32]]
+_Tree: TypeAlias = tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.float32], NDArray[np.float32]]
 
 def segment_edges(strength: NDArray[np.float32]) -> tuple[_Tree, NDArray[np.float64]]: ...
 def boundary_counts(
     strength: NDArray[np.float32], thresholds: list[float], people: list[NDArray[np.bool_]]
 ) -> NDArray[np.uint32]: ...
-def propose_with_masks(
+def region_samples(
     engine: Engine, pixels: Pixels
-) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.uint16], NDArray[np.bool_]]: ...
+) -> tuple[
+    NDArray[np.uint16], NDArray[np.uint32], NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]
+]: ...
 
 @final
 class Segmenter:
@@ -83,13 +92,13 @@ class Segmenter:
 class EdgeTrainer:
     MODEL: ClassVar[tuple[str, int]]
     MAX_TREES: ClassVar[int]
-    def __new__(cls, options: str) -> EdgeTrainer: ...
+    FIRST_WEIGHTS: ClassVar[tuple[list[float], list[float]]]
+    def __new__(cls, patches: int, leaf_size: int) -> EdgeTrainer: ...
     def add(self, pixels: Pixels, segmentations: list[NDArray[np.uint16]]) -> None: ...
     def grow(self, seed: int) -> dict[str, NDArray[Any]]: ...
 
 @final
-class Analysis:
-    def __new__(cls, engine: Engine, pixels: Pixels) -> Analysis: ...
+class Analysis: ...
 
 @final
 class Tracker:

@@ -5,7 +5,7 @@ import colorsys
 import numpy as np
 from numpy.typing import NDArray
 
-from objectness.proposals import Proposals
+from objectness.results.proposals import Proposals
 
 PLAIN = (60, 255, 90)
 # Steps of the golden ratio around the hue circle keep consecutive ids far apart.

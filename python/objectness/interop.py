@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from objectness.checks import instance, number, whole_number
+from objectness._support.checks import instance, number, whole_number
 from objectness.errors import ObjectnessError, require_extra
-from objectness.picture import Image, Picture
-from objectness.proposals import Proposals
+from objectness.media.picture import Image, Picture
+from objectness.results.proposals import Proposals
 
 if TYPE_CHECKING:
     from supervision import Detections

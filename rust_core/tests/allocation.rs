@@ -3,14 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use objectness::engine::Engine;
-use objectness::image::{Plane, Rgb};
-use objectness::methods;
-use objectness::model_file::ModelBytes;
-use objectness::selection::Filters;
-use objectness::shrink::Picture;
-use objectness::simd::Level;
-use objectness::threads::Threads;
+use objectness::{Filters, ModelBytes, Picture, Proposer, Settings};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
@@ -31,11 +24,11 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-fn frame(seed: usize) -> Rgb {
+fn frame(seed: usize) -> Vec<u8> {
     let patch = |x: usize, y: usize, channel: usize| {
         (x / (9 + 7 * seed) * 37 + y / 23 * 101 + channel + seed).pow(2) % 251
     };
-    Rgb { planes: [0, 1, 2].map(|channel| Plane::from_fn(640, 360, |x, y| patch(x, y, channel) as u8)) }
+    (0..640 * 360 * 3).map(|at| patch(at / 3 % 640, at / 3 / 640, at % 3) as u8).collect()
 }
 
 /// Allocations in the frames numbered `counted`, after those numbered `warming`.
@@ -43,14 +36,12 @@ fn allocations(method: &str, warming: &[usize], counted: &[usize]) -> usize {
     let kind = if method == "ranked" { method } else { "bing" };
     let path = format!("{}/../python/objectness/models/{kind}.safetensors", env!("CARGO_MANIFEST_DIR"));
     let model = ModelBytes { name: kind, bytes: &std::fs::read(path).unwrap() };
-    let (factory, filters) =
-        (methods::factory(method, model, "{}").unwrap(), Filters { top_k: 300, ..Filters::default() });
-    let engine = Engine::new(factory, filters, None, Threads::one(), Level::chosen().unwrap()).unwrap();
+    let filters = Filters { top_k: 300, ..Filters::default() };
+    let proposer =
+        Proposer::new(method, model, Settings { filters, threads: Some(1), ..Settings::default() }).unwrap();
     let count = |&seed: &usize| {
         let (image, before) = (frame(seed), ALLOCATIONS.get());
-        let workspace = engine.propose(&Picture::of(&image)).unwrap();
-        assert_eq!(workspace.selection.rects.len(), 300);
-        engine.recycle(workspace);
+        assert_eq!(proposer.propose(&Picture::rgb(&image, 640, 360)).unwrap().rects().len(), 300);
         ALLOCATIONS.get() - before
     };
     assert!(warming.iter().map(count).sum::<usize>() > 0);

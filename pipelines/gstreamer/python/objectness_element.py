@@ -7,7 +7,6 @@ The folder must be named `python`, and this module must not have the package's n
 
 import contextlib
 import json
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,12 +16,13 @@ import numpy as np
 import objectness
 from objectness import Frame, ObjectnessError, Proposals
 from objectness.bus.publisher import Publisher
-from objectness.picture import Picture
+from objectness.media.picture import Picture
+from objectness.media.raw_pixels import frame_from_buffer
 from objectness.pipeline.timeline import Timeline
-from objectness.proposer import DEFAULT_METHOD
-from objectness.raw_pixels import frame_from_buffer
-from objectness.sources.base import DEFAULT_FPS
-from objectness.tracker import tracked_by_default
+from objectness.proposing.processor import Processor, is_tracked
+from objectness.proposing.proposer import DEFAULT_METHOD
+from objectness.sources import Captured
+from objectness.sources.options import DEFAULT_FPS
 
 gi.require_versions({"Gst": "1.0", "GstBase": "1.0", "GstVideo": "1.0"})
 from gi.repository import GLib, GObject, Gst, GstBase, GstVideo  # noqa: E402
@@ -67,7 +67,6 @@ class Objectness(GstBase.BaseTransform):
     method = GObject.Property(type=str, default=DEFAULT_METHOD, blurb="The method's name")
     top_k = GObject.Property(type=int, default=20, minimum=1, blurb="Most boxes a frame")
     options = GObject.Property(type=str, default="{}", blurb="Proposer's other arguments, as a JSON object")
-    temporal = GObject.Property(type=bool, default=True, blurb="With ranked, track boxes and give them ids")
     publish = GObject.Property(type=str, default="", blurb="An endpoint to publish the boxes on")
     source = GObject.Property(type=str, default="", blurb="The name on the bus; else the element's")
     previews = GObject.Property(type=float, default=0, minimum=0, blurb="JPEG previews a second to publish")
@@ -78,14 +77,21 @@ class Objectness(GstBase.BaseTransform):
     def __init__(self) -> None:
         super().__init__()
         self._publisher: Publisher | None = None
+        self._temporal: bool | None = None
+
+    @GObject.Property(type=bool, default=True, blurb="Track boxes and give them ids; unless set, with ranked")
+    def temporal(self) -> bool:
+        return is_tracked(self._temporal, self.method)
+
+    @temporal.setter
+    def temporal(self, value: bool) -> None:
+        self._temporal = value
 
     def do_start(self) -> bool:
         with self._reporting():
             proposer = objectness.Proposer(self.method, self.top_k, **self._options())
-            tracked = self.temporal and tracked_by_default(proposer.method)
-            self._proposer, self._tracker = proposer, objectness.Tracker(proposer) if tracked else None
             self._name, self._timeline = self.source or self.get_name(), Timeline()
-            self._index = self._epoch = 0
+            self._processor = Processor(self._name, proposer, self._temporal)
             self._restarted = self._ended = False
             self._live: bool | None = None
             self._publisher = self._new_publisher()
@@ -114,7 +120,7 @@ class Objectness(GstBase.BaseTransform):
 
     def do_sink_event(self, event: Gst.Event) -> bool:
         if event.type == Gst.EventType.SEGMENT:
-            self._restarted = self._index > 0
+            self._restarted = True
         elif event.type == Gst.EventType.EOS and self._publisher and not self._ended:
             self._ended = True
             self._publisher.end(self._name)
@@ -131,35 +137,18 @@ class Objectness(GstBase.BaseTransform):
         return Gst.FlowReturn.ERROR
 
     def _analyse(self, buffer: Gst.Buffer) -> Frame:
-        arrival, picture, info = time.time(), self._picture(buffer), self._info
+        info = self._info
         if self._live is None:
             query = Gst.Query.new_latency()
             self._live = bool(self.sinkpad.peer_query(query) and query.parse_latency()[0])
         restarted, self._restarted = self._restarted, False
         timestamp = None if buffer.pts == Gst.CLOCK_TIME_NONE else buffer.pts / Gst.SECOND
         period = info.fps_d / info.fps_n if info.fps_n else 1 / DEFAULT_FPS
-        seconds = self._timeline.advance(timestamp, period, restarted=restarted)
-        if self._tracker is None:
-            found = self._proposer(picture)
-        else:
-            if restarted:
-                self._tracker.reset()
-            found = self._tracker(picture, seconds)
-        index, self._index, self._epoch = self._index, self._index + 1, self._epoch + restarted
-        return Frame(
-            self._name,
-            index,
-            seconds,
-            picture.width,
-            picture.height,
-            found,
-            timestamp=timestamp,
-            arrival=arrival,
-            live=self._live,
-            epoch=self._epoch,
-            discontinuity=restarted,
-            picture=picture,
+        picture = self._picture(buffer)
+        place = self._timeline.place(
+            Captured(picture, timestamp), period, live=self._live, restarted=restarted
         )
+        return self._processor(picture, place)
 
     def _picture(self, buffer: Gst.Buffer) -> Picture:
         info = self._info
@@ -193,7 +182,7 @@ class Objectness(GstBase.BaseTransform):
         # Whether the source is live shows only with its first frame.
         return Publisher(
             self.publish,
-            sources={self._name: True},
+            sources={self._name: None},
             previews=self.previews,
             connect=self.proxy,
             keys=self.keys or None,

@@ -10,9 +10,9 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
+from objectness._support.redaction import redact
 from objectness.batch.task import Outcome, Recipe, Task, run_task
 from objectness.errors import ObjectnessError, require_extra
-from objectness.redaction import redact
 
 require_extra("ray", "ray")
 

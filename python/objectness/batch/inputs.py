@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from objectness._support.files import read_file
+from objectness._support.logs import log
+from objectness._support.redaction import URL, redact
 from objectness.errors import ObjectnessError
-from objectness.files import read_file
-from objectness.logs import log
-from objectness.redaction import URL, redact
 from objectness.sources import is_glob
 from objectness.sources.images import natural_order, printable
 from objectness.sources.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIX

@@ -2,24 +2,22 @@
 
 import contextlib
 import functools
-import hashlib
 import itertools
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from objectness._support.checks import StrPath, check_flags, instance, named_values, path_text
+from objectness._support.files import writing
+from objectness._support.logs import log
+from objectness.batch.fingerprint import Fingerprint
 from objectness.batch.inputs import Input, find_inputs
 from objectness.batch.local import run_locally
 from objectness.batch.parts import Done, Folder
 from objectness.batch.task import Outcome, Recipe, Task
-from objectness.checks import StrPath, check_flags, instance, named_values, path_text
-from objectness.files import writing
-from objectness.logs import log
-from objectness.model_files import ModelBytes
-from objectness.pipeline.feed import proposer_for
 from objectness.pipeline.workers import worker_count
-from objectness.proposer import Proposer
+from objectness.proposing.proposer import Proposer
 
 # Images are grouped into about this many parts: enough to keep a cluster busy, and not a file for each.
 IMAGE_PARTS = 256
@@ -58,7 +56,7 @@ def run_batch(
     names, output = [path_text("an input", location) for location in several], path_text("output", output)
     proposer_options = named_values("proposer_options", {} if proposer_options is None else proposer_options)
     running: dict[int, Outcome] = {}
-    proposer = proposer_for(proposer_options, alone_and_live=False)
+    proposer = Proposer(**{**proposer_options, "threads": 1})
     cores = worker_count(proposer_options.get("threads")) if ray_address is None else 1
     runner: Runner = functools.partial(run_locally, cores=cores, running=running)
     with contextlib.ExitStack() as resources:
@@ -70,12 +68,12 @@ def run_batch(
         inputs, faults = find_inputs(names)
         resources.enter_context(writing(output))
         folder = resources.enter_context(contextlib.closing(Folder(Path(output))))
-        settings = _fingerprint(proposer, temporal)
+        fingerprint = Fingerprint.of(proposer, proposer_options, temporal)
         if overwrite:
             folder.clear()
-        left = _left_to_do(inputs, folder.resume(settings, inputs))
+        left = _left_to_do(inputs, folder.resume(fingerprint, inputs))
         tasks = _tasks(left, folder.next_number(), cores)
-        recipe = Recipe(proposer, temporal, settings, folder.path)
+        recipe = Recipe(proposer, temporal, fingerprint, folder.path)
         progress = Progress(len(inputs) + len(faults), resumed=len(inputs) - len(left), faults=faults)
         for fault in faults:
             log.error("%s", fault)
@@ -102,15 +100,6 @@ def _keep(outcome: Outcome, folder: Folder, progress: Progress) -> None:
     progress.faults += outcome.faults
     progress.written += len(outcome.task.inputs) - len(outcome.faults)
     progress.frames += outcome.frames
-
-
-def _fingerprint(proposer: Proposer, temporal: bool | None) -> str:
-    """Of all that decides the boxes. A model counts by its contents, wherever it lies."""
-    state = {
-        name: hashlib.sha256(value.content).hexdigest() if isinstance(value, ModelBytes) else value
-        for name, value in proposer.__getstate__().items()
-    }
-    return hashlib.sha256(repr((sorted(state.items()), temporal)).encode()).hexdigest()
 
 
 def _left_to_do(inputs: Sequence[Input], done: Sequence[Done]) -> list[Input]:

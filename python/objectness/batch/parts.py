@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from objectness.batch.fingerprint import Fingerprint
 from objectness.batch.inputs import Input
 from objectness.errors import ObjectnessError
 from objectness.sinks.parquet import Parquet
@@ -21,7 +22,7 @@ from objectness.sinks.parquet import Parquet
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-MANIFEST_KEY, VERSION = b"objectness.batch", 1
+MANIFEST_KEY, VERSION = b"objectness.batch", 2
 PART = re.compile(r"part-([0-9]{6,})\.parquet")
 DRAFT_PREFIX = ".draft-"
 
@@ -41,6 +42,19 @@ class Manifest(msgspec.Struct):
     settings: str
     files: list[Done]
     version: int = VERSION
+    model: str | None = None
+
+    @staticmethod
+    def of(fingerprint: Fingerprint, files: list[Done]) -> "Manifest":
+        return Manifest(fingerprint.settings, files, model=fingerprint.model)
+
+    def differs(self, now: Fingerprint) -> str | None:
+        """Says how, if it does."""
+        if self.settings in now.in_version_1 or (self.settings, self.model) == (now.settings, now.model):
+            return None
+        if self.settings in (now.settings, *now.in_version_1_with_its_model):
+            return "the model has changed"
+        return "the method, its options or the model has changed"
 
 
 class Draft(Parquet):
@@ -91,13 +105,12 @@ class Folder:
         for _, part in self._parts():
             part.unlink()
 
-    def resume(self, settings: str, inputs: Sequence[Input]) -> list[Done]:
+    def resume(self, fingerprint: Fingerprint, inputs: Sequence[Input]) -> list[Done]:
         """The files that are done, once the rows of those that have changed since are taken out."""
         manifests = {(number, part): _manifest(part) for number, part in self._parts()}
-        if any(manifest.settings != settings for manifest in manifests.values()):
-            raise ObjectnessError(
-                f"{self.path} was made with another method, model or options: give --overwrite to start again"
-            )
+        for manifest in manifests.values():
+            if change := manifest.differs(fingerprint):
+                raise ObjectnessError(f"{change} since {self.path} was made: choose a new folder")
         now = {each.file: (each.size, each.modified) for each in inputs}
         done = []
         for (number, part), manifest in manifests.items():
@@ -108,7 +121,7 @@ class Folder:
                 part.unlink()
             elif len(kept) < len(manifest.files):
                 draft = self._copy_of(part, {each.source for each in kept})
-                draft.finish(Manifest(settings, kept))
+                draft.finish(Manifest.of(fingerprint, kept))
                 self.commit(draft.path, number)
             done += kept
         return done
@@ -136,8 +149,8 @@ def _manifest(part: Path) -> Manifest:
             )
     except (pa.ArrowException, KeyError, msgspec.DecodeError):
         raise ObjectnessError(f"{part} is damaged or is not from a batch: move it away") from None
-    if manifest.version != VERSION:
+    if not 1 <= manifest.version <= VERSION:
         raise ObjectnessError(
-            f"{part} has version {manifest.version}, and this release reads version {VERSION}"
+            f"{part} has version {manifest.version}, and this release reads up to {VERSION}"
         )
     return manifest

@@ -4,18 +4,18 @@ import contextlib
 import copy
 import math
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
+from objectness.batch.fingerprint import Fingerprint
 from objectness.batch.inputs import Input
 from objectness.batch.parts import Done, Draft, Manifest
 from objectness.errors import ObjectnessError
-from objectness.frame import Frame
 from objectness.pipeline.feed import Feed
 from objectness.pipeline.workers import Workers
-from objectness.proposer import Proposer
+from objectness.proposing.processor import Place, Processor
+from objectness.proposing.proposer import Proposer
+from objectness.results.frame import Frame
 from objectness.sources import SourceOptions, open_source, read_picture
 
 
@@ -25,7 +25,7 @@ class Recipe:
 
     proposer: Proposer
     temporal: bool | None
-    settings: str
+    fingerprint: Fingerprint
     folder: Path
 
 
@@ -53,21 +53,6 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
-class _AtOnce(ThreadPoolExecutor):
-    def submit(self, job: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
-        done = Future[Any]()
-        done.set_result(job(*arguments, **options))
-        return done
-
-
-class _OnReadingThread(Workers):
-    """With a file for every core, a frame is best analysed where it was decoded."""
-
-    def __init__(self) -> None:
-        super().__init__(1)
-        self.pool = _AtOnce()
-
-
 def run_task(
     recipe: Recipe, task: Task, on_frame: Callable[[Outcome], None] = lambda outcome: None
 ) -> Outcome:
@@ -91,7 +76,7 @@ def run_task(
                     str(error) if given.path.name in str(error) else f"{given.file}: {error}"
                 )
         if done:
-            draft.finish(Manifest(recipe.settings, done))
+            draft.finish(Manifest.of(recipe.fingerprint, done))
             outcome.draft = draft.path
     if not done:
         draft.path.unlink()
@@ -102,15 +87,18 @@ def run_task(
 def _image(recipe: Recipe, given: Input, outcome: Outcome) -> Generator[Frame, None, None]:
     picture = read_picture(given.path)
     outcome.share_done += 1 / len(outcome.task.inputs)
-    yield Frame(given.source, 0, 0.0, picture.width, picture.height, recipe.proposer(picture))
+    yield Processor(given.source, recipe.proposer, stills=True)(picture, Place())
 
 
 def _video(recipe: Recipe, given: Input, outcome: Outcome) -> Generator[Frame, None, None]:
-    cores = outcome.task.cores
-    source = open_source(given.path, SourceOptions(decoder_threads=cores))
-    workers = _OnReadingThread() if cores == 1 else Workers(cores)
-    feed = Feed(source, given.source, recipe.proposer, workers, temporal=recipe.temporal)
-    with contextlib.closing(workers), contextlib.closing(feed.frames()) as frames:
+    cores, options = outcome.task.cores, SourceOptions(temporal=recipe.temporal)
+    source = open_source(given.path, options)
+    source.decoder_threads = cores
+    feed = Feed(source, given.source, options, lambda live: recipe.proposer)
+    with (
+        contextlib.closing(Workers(cores)) as workers,
+        contextlib.closing(feed.frames_here() if cores == 1 else feed.frames(workers)) as frames,
+    ):
         for frame in frames:
             outcome.share_done = min(1, frame.index / (source.length or math.inf))
             yield frame

@@ -5,10 +5,10 @@ from collections import OrderedDict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from objectness._support.logs import Throttle, log
 from objectness.bus import wire
 from objectness.errors import CONTROL, ObjectnessError
-from objectness.frame import Frame, Preview
-from objectness.logs import Throttle, log
+from objectness.results.frame import Frame, Preview
 
 # Seconds without a word after which a publisher counts as gone, and the same once its connection has closed.
 PATIENCE = 10.0
@@ -25,6 +25,8 @@ class _Source:
     last_index: int | None = None
     last_epoch: int | None = None
     preview: Preview | None = None
+    kept: bool = False
+    """Whether its publisher keeps its frames until we say that they are taken."""
 
 
 @dataclass(slots=True)
@@ -53,8 +55,8 @@ class Inbox:
         self.any_live = False
         self.queued = 0
         """How many of the waiting frames belong to files."""
-        self.receipts: list[tuple[str, int]] = []
-        """The runs that should be told how far we have read."""
+        self.replies: list[tuple[bytes, str, str]] = []
+        """What publishers should be told: the kind, the run, and the rest."""
         self.status: dict[str, wire.Status] = {}
         self.dropped = 0
         self.rejected = 0
@@ -65,7 +67,8 @@ class Inbox:
             return False
         present = [run for run in self._runs.values() if run.silence < PATIENCE]
         if self._wanted is None:
-            return not any(run.remaining for run in present)
+            owed = any(source.kept and not source.ended for run in present for source in run.sources.values())
+            return not (owed or any(run.remaining for run in present))
         ended = {name for run in self._runs.values() for name, source in run.sources.items() if source.ended}
         going = {name for run in present for name, source in run.sources.items() if not source.ended}
         return not going and ended.issuperset(self._wanted)
@@ -87,6 +90,8 @@ class Inbox:
         source.last_index, source.last_epoch = message.index, message.epoch
         if source.live:
             self.dropped += frame.missed
+        elif source.kept:
+            self.replies.append((wire.TAKEN, message.run, f"{message.sequence + 1}/{message.source}"))
         return frame
 
     def add(self, data: bytes) -> None:
@@ -158,13 +163,34 @@ class Inbox:
         for announced in hello.sources:
             if self._wanted is None or announced.name in self._wanted:
                 source = self._source(run, announced.name, announced.live)
-                if announced.ended and not source.ended:
+                if announced.next is not None and not source.ended:
+                    self._compare_places(hello.run, announced, source)
+                elif announced.ended and not (source.ended or source.kept):
                     self._finish(source)
                     if not source.live:
                         self._missed_the_end(announced.name, source)
         if self._wanted and not self._sources_known:
             names = [announced.name for announced in hello.sources[:20]]
             self._strangers.warn(f"waiting for {sorted(self._wanted)}, but the publisher has {names}")
+
+    def _compare_places(self, run: str, announced: wire.Announced, source: _Source) -> None:
+        """All that the publisher had sent us came before its hello, so a difference is a loss."""
+        expected, name, source.kept = source.next_sequence, announced.name, True
+        if expected is None:
+            source.next_sequence = announced.next
+            if announced.next:
+                log.warning("joined %s after its first %d frames", name, announced.next)
+        elif expected < (announced.oldest or 0):
+            source.next_sequence = announced.next
+            self._fail(f"frames of {name} were lost on the bus, from number {expected} on")
+        elif expected < (announced.next or 0):
+            self.replies.append((wire.AGAIN, run, f"{expected}/{name}"))
+
+    def _out_of_turn(self, message: wire.FrameMessage | wire.End, run: _Run) -> bool:
+        """A kept message that comes before our hello, twice, or after a gap will come again if needed."""
+        if not message.kept or self._watch:
+            return False
+        return message.sequence != self._source(run, message.source, False).next_sequence
 
     def _missed_the_end(self, name: str, source: _Source) -> None:
         if source.next_sequence is not None:
@@ -177,6 +203,9 @@ class Inbox:
     ) -> None:
         if isinstance(message, wire.FrameMessage):
             self._read_up_to(message, run)
+        if isinstance(message, wire.FrameMessage | wire.End) and self._out_of_turn(message, run):
+            return
+        if isinstance(message, wire.FrameMessage):
             self._frame(message, self._source(run, message.source, message.live))
         elif isinstance(message, wire.End):
             source = self._source(run, message.source, message.live)
@@ -220,7 +249,7 @@ class Inbox:
     def _read_up_to(self, message: wire.FrameMessage | wire.Hello, run: _Run) -> None:
         if message.serial - run.receipt >= wire.READ_RECEIPT_EVERY and not self._watch:
             run.receipt = message.serial
-            self.receipts.append((message.run, message.serial))
+            self.replies.append((wire.READ, message.run, str(message.serial)))
 
     def _finish(self, source: _Source) -> None:
         source.ended = self._any_ended = True

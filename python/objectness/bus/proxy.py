@@ -12,9 +12,9 @@ import time
 import msgspec
 import zmq
 
+from objectness._support.logs import Throttle
+from objectness._support.sockets import Port
 from objectness.bus import wire
-from objectness.bus.sockets import Port
-from objectness.logs import Throttle
 
 TICK_MILLISECONDS = 100
 RETRY_MILLISECONDS = 5
@@ -43,9 +43,9 @@ class Proxy:
         with contextlib.ExitStack() as ports:
 
             def bind(kind: int, endpoint: str, longest: int) -> Port:
-                port = Port(
-                    kind, endpoint, bind=True, keys=keys, insecure=insecure, options={zmq.MAXMSGSIZE: longest}
-                )
+                # Subscriptions are messages too, and past a mark they would be dropped in silence.
+                options = {zmq.MAXMSGSIZE: longest, zmq.SNDHWM if kind == zmq.XSUB else zmq.RCVHWM: 0}
+                port = Port(kind, endpoint, bind=True, keys=keys, insecure=insecure, options=options)
                 ports.callback(port.close)
                 return port
 

@@ -12,19 +12,20 @@ from typing import TypeVar
 import zmq
 from zmq.utils.monitor import parse_monitor_message
 
+from objectness._support.checks import check_flags, number, positive_number
+from objectness._support.logs import Throttle
+from objectness._support.names import check_name
+from objectness._support.sockets import Port
 from objectness.bus import DEFAULT_ENDPOINT, wire
 from objectness.bus.inbox import Inbox
-from objectness.bus.sockets import Port
-from objectness.checks import check_flags, number, positive_number
 from objectness.errors import ObjectnessError
-from objectness.frame import Frame
-from objectness.logs import Throttle
-from objectness.names import check_name
+from objectness.results.frame import Frame
 
 QUEUED_MESSAGES = 2000
 # How many of a file's frames are read ahead to reach the live frames behind them.
 READ_AHEAD = 256
 TICK_SECONDS = 0.1
+LAST_REPLY_SECONDS = 0.1
 # A backlog this long means that more, just as stale, waits in the network and at the publisher.
 # It gets a moment to arrive, though never more than the limit in all.
 LONG_BACKLOG = 500
@@ -63,12 +64,16 @@ class _Receiver:
         self._timeout = None if timeout is None else positive_number("timeout", timeout)
         self._inbox = Inbox(wanted, watch)
         self._token = (wire.WATCHER if watch else wire.READER) + uuid.uuid4().hex[:16]
-        options = {zmq.RCVHWM: QUEUED_MESSAGES, zmq.MAXMSGSIZE: wire.MAX_MESSAGE_BYTES}
+        # Subscriptions are messages too, and past a mark they would be dropped in silence.
+        options = {zmq.RCVHWM: QUEUED_MESSAGES, zmq.MAXMSGSIZE: wire.MAX_MESSAGE_BYTES, zmq.SNDHWM: 0}
         self._port = Port(zmq.SUB, endpoint, bind=False, keys=keys, options=options, monitor=EVENTS)
         self._process = os.getpid()
-        self._release = weakref.finalize(self, _close_in, self._process, self._port)
+        self._replied = threading.Event()
+        self._release = weakref.finalize(self, _close_in, self._process, self._port, self._replied)
         self._socket = self._port.socket
         self._socket.subscribe(wire.topic(wire.HELLO, self._token))
+        for name in [] if watch else wanted or [""]:
+            self._socket.subscribe(wire.topic(wire.TAKES, f"{self._token}/{name}"))
         for kind in (wire.STATUS, wire.PREVIEW, wire.WATCH if watch else wire.FRAMES):
             for prefix in [kind] if wanted is None else [wire.topic(kind, name) for name in wanted]:
                 self._socket.subscribe(prefix)
@@ -133,18 +138,17 @@ class _Receiver:
                 drained = True
                 break
             count += 1
-        while inbox.receipts:
-            run, serial = inbox.receipts.pop()
-            receipt = wire.READ + f"{run}/{self._token}/{serial}".encode()
-            self._socket.subscribe(receipt)
-            self._socket.unsubscribe(receipt)
         now = time.monotonic()
         if drained and now - self._ticked >= TICK_SECONDS / 2:
             self._tick(now)
-        if self._catching_up(count, now) and not inbox.queued:
-            return None
-        frame = inbox.take()
-        if frame is None and inbox.finished:
+        waiting = self._catching_up(count, now) and not inbox.queued
+        frame = None if waiting else inbox.take()
+        while inbox.replies:
+            kind, run, rest = inbox.replies.pop(0)
+            self._socket.subscribe(reply := kind + f"{run}/{self._token}/{rest}".encode())
+            self._socket.unsubscribe(reply)
+            self._replied.set()
+        if frame is None and not waiting and inbox.finished:
             self.close()
         return frame
 
@@ -178,6 +182,7 @@ class _Receiver:
             self._hung_up = None
         elif event == zmq.EVENT_DISCONNECTED:
             self._inbox.disconnected()
+            self._replied.clear()
             self._hung_up, self._connected = (now, self._connected), False
         elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
             raise ObjectnessError(f"{self.endpoint} refused our key: it is not in the publisher's trusted/")
@@ -272,7 +277,7 @@ class AsyncSubscriber(_Receiver):
         return None
 
 
-def _close_in(process: int, port: Port) -> None:
+def _close_in(process: int, port: Port, replied: threading.Event) -> None:
     """A forked child must leave its parent's sockets alone."""
     if os.getpid() == process:
-        port.close()
+        port.close(LAST_REPLY_SECONDS if replied.is_set() else 0)

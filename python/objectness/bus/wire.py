@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness._core import MAX_PIXELS
+from objectness._support.names import MAX_NAME_LENGTH
 from objectness.errors import ObjectnessError
-from objectness.frame import Frame, Header
-from objectness.names import MAX_NAME_LENGTH
-from objectness.proposals import Proposals
+from objectness.results.frame import Frame, Header
+from objectness.results.proposals import Proposals
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 1 << 24
@@ -29,6 +29,8 @@ TERMINATOR = b"\0"
 # HELLO + role + token introduces it, and READ + "run/token/serial" says how far it has read.
 READER, WATCHER = "reader-", "watcher-"
 READ = b"read/"
+# TAKES + "token/name" promises a TAKEN + "run/token/count/name" for a file's frames. AGAIN asks anew.
+TAKES, TAKEN, AGAIN = b"takes/", b"taken/", b"again/"
 HELLO_SECONDS = 0.5
 READ_RECEIPT_EVERY = 256
 
@@ -63,6 +65,8 @@ class FrameMessage(Message, tag="frame"):
     velocities: bytearray | None = None
     header: Header | None = None
     file: Text | None = None
+    kept: bool = False
+    """Whether the publisher keeps it for readers that say what they have taken."""
 
     def __post_init__(self) -> None:
         count = len(self.scores) // 4
@@ -89,12 +93,16 @@ class End(Message, tag="end"):
     sequence: Count
     remaining: Count
     error: Text | None = None
+    kept: bool = False
 
 
-class Announced(msgspec.Struct):
+class Announced(msgspec.Struct, omit_defaults=True):
     name: Name
     live: bool
     ended: bool
+    oldest: Count | None = None
+    """For a reader that says what it has taken: the first frame still kept, and the next to be sent."""
+    next: Count | None = None
 
 
 class Hello(Message, tag="hello"):
@@ -161,7 +169,7 @@ def decode(data: bytes) -> AnyMessage:
     raise ObjectnessError(f"it has format version {version}, and this release reads version {VERSION}")
 
 
-def from_frame(frame: Frame, run: str, sequence: int, serial: int) -> FrameMessage:
+def from_frame(frame: Frame, run: str, sequence: int, serial: int = 0) -> FrameMessage:
     found = frame.proposals
     return FrameMessage(
         run=run,
@@ -185,6 +193,25 @@ def from_frame(frame: Frame, run: str, sequence: int, serial: int) -> FrameMessa
         velocities=None if found.velocities is None else _bytes(found.velocities, "<f4"),
         header=frame.header,
         file=frame.file,
+        kept=not frame.live,
+    )
+
+
+def end(run: str, source: str, live: bool, sequence: int, error: str | None) -> End:
+    return End(
+        run=run, source=source, live=live, sequence=sequence, remaining=0, error=short(error), kept=not live
+    )
+
+
+def short(error: str | None) -> str | None:
+    """A path in an error can be long, and need not be valid UTF-8."""
+    return error and error[:1000].encode(errors="replace").decode()
+
+
+def size_of(message: FrameMessage | End) -> int:
+    """A little more than its bytes on the wire."""
+    return 1024 + sum(
+        len(part) for part in msgspec.structs.astuple(message) if isinstance(part, bytearray | str)
     )
 
 

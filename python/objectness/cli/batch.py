@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from objectness.cli.common_options import Temporal
+from objectness._support.logs import log
+from objectness.cli.flags import PROPOSER, TEMPORAL, with_flags
 from objectness.cli.progress import progress
-from objectness.cli.proposer_options import with_proposer_options
 from objectness.errors import ObjectnessError
-from objectness.logs import log
 
 if TYPE_CHECKING:
     from objectness.batch import Progress
 
 
-@with_proposer_options
+@with_flags(proposer_options=PROPOSER, tracking=TEMPORAL)
 def batch(
     inputs: Annotated[
         list[str],
@@ -23,11 +22,11 @@ def batch(
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where the Parquet parts go.")],
     proposer_options: dict[str, Any],
+    tracking: dict[str, Any],
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT or auto.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Start again instead of resuming.")] = False,
-    temporal: Temporal = None,
 ) -> None:
     """Propose boxes for many files and write Parquet. Run it again to resume."""
     from objectness.batch import run_batch
@@ -37,7 +36,7 @@ def batch(
             inputs,
             output,
             proposer_options,
-            temporal=temporal,
+            **tracking,
             ray_address=ray,
             overwrite=overwrite,
             on_progress=lambda now: show(now.share_done, _describe(now)),

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from objectness.cli.proposer_options import with_proposer_options
+from objectness.cli.flags import PROPOSER, with_flags
 from objectness.cli.tables import print_table
 
 
-@with_proposer_options
+@with_flags(proposer_options=PROPOSER)
 def bench(
     proposer_options: dict[str, Any],
     images: Annotated[
@@ -21,9 +21,9 @@ def bench(
 ) -> None:
     """Time each stage of every method, or of the one named, on this machine."""
     from objectness import Proposer, simd_level
-    from objectness.proposer import MODEL_KINDS
+    from objectness.evaluation.timing import dead_leaves, time_stages
+    from objectness.proposing.proposer import MODEL_KINDS
     from objectness.sources import read_image
-    from objectness.timing import dead_leaves, time_stages
 
     pictures = [read_image(path) for path in images] if images else [dead_leaves(seed) for seed in range(8)]
     methods = [proposer_options.pop("method")] if "method" in proposer_options else MODEL_KINDS

@@ -5,15 +5,24 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from objectness._support.options import Options
+from objectness.bus.options import PublishOptions
+from objectness.cli.flags import described
+from objectness.sinks.options import WriteOptions
+
+
+def _help(options: type[Options], name: str) -> str | None:
+    return described(options, name)[0].meta.description
+
+
 Endpoint = Annotated[str, Argument(help="Where the publisher is.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files that exist.")]
-Draw = Annotated[int, Option(min=0, help="How many of the best boxes to draw on pictures and video.")]
-Keys = Annotated[Path | None, Option(help="This end's folder from `objectness keys`.")]
-Insecure = Annotated[bool, Option("--insecure", help="Be reachable from other machines without keys.")]
+Overwrite = Annotated[bool, Option("--overwrite", help=_help(WriteOptions, "overwrite"))]
+Keys = Annotated[Path | None, Option(help=_help(PublishOptions, "keys"))]
+Insecure = Annotated[bool, Option("--insecure", help=_help(PublishOptions, "insecure"))]
 Sources = Annotated[
     list[str] | None, Option("--source", metavar="NAME", help="Only this source. Repeatable.")
 ]
-Outputs = Annotated[
+OutputPaths = Annotated[
     list[str] | None,
     Option(
         "--output",
@@ -22,7 +31,4 @@ Outputs = Annotated[
         help="A file, in the format of its suffix; - is JSON Lines on standard output. "
         "May hold {source}. Repeatable.",
     ),
-]
-Temporal = Annotated[
-    bool | None, Option(help="Track boxes and give them ids. By default, for ranked on video.")
 ]

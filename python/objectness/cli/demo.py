@@ -8,17 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from objectness.cli.common_options import Draw, Overwrite
+from objectness.bus.options import PublishOptions
+from objectness.cli.flags import PROPOSER, WRITE, with_flags
 from objectness.cli.progress import frame_progress
-from objectness.cli.proposer_options import with_proposer_options
+from objectness.sinks.options import OutputOptions
 
 if TYPE_CHECKING:
-    from objectness.pipeline import Pipeline
+    from objectness.pipeline.runner import Pipeline
 
 
-@with_proposer_options
+@with_flags(proposer_options=PROPOSER, writing=WRITE)
 def demo(
     proposer_options: dict[str, Any],
+    writing: dict[str, Any],
     video: Annotated[str | None, Argument(help="Your own clip, in place of the generated scene.")] = None,
     publish: Annotated[
         str, Option(metavar="ENDPOINT", help="Where to publish; * is any free port.")
@@ -26,22 +28,21 @@ def demo(
     output: Annotated[
         str | None, Option("--output", "-o", metavar="FILE", help="By default a new objectness-demo.mp4.")
     ] = None,
-    overwrite: Overwrite = False,
-    draw: Draw = 5,
 ) -> None:
     """Run a clip through the bus, and draw its best boxes on a video."""
     from objectness.cli.demo_scene import write_scene
-    from objectness.pipeline import OutputSettings, Pipeline, PublishSettings, Settings, SourceSettings
+    from objectness.pipeline.runner import Pipeline
+    from objectness.pipeline.settings import Settings, SourceSettings
 
-    output = output or _unused_name(overwrite)
+    drawn = OutputOptions(path=output or _unused_name("overwrite" in writing), **writing)
     with tempfile.TemporaryDirectory() as scratch:
         if video is None:
             write_scene(Path(video := f"{scratch}/demo.mp4"))
         settings = Settings(
             sources=[SourceSettings(location=video)],
             proposer=proposer_options,
-            publish=PublishSettings(endpoint=publish),
-            outputs=[OutputSettings(path=output, overwrite=overwrite, draw=draw)],
+            publish=PublishOptions(endpoint=publish),
+            outputs=[drawn],
         )
         with Pipeline(settings) as pipeline:
             frames, boxes, seconds = _run_and_subscribe(pipeline)
@@ -49,7 +50,7 @@ def demo(
     proposing, drawing = (1000 * s / stats.frames for s in (stats.propose + stats.track, stats.deliver))
     print(f"{frames} frames and {boxes} boxes crossed the bus, at {frames / seconds:.0f} frames a second")
     print(f"Proposing took {proposing:.2f} ms a frame; drawing and encoding, {drawing:.2f} ms")
-    print(f"Wrote {output}, with each frame's best {draw} boxes")
+    print(f"Wrote {drawn.path}, with each frame's best {drawn.draw} boxes")
 
 
 def _unused_name(overwrite: bool) -> str:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from objectness.cli.common_options import Overwrite, Temporal
+from objectness._support.files import writing
+from objectness.cli.common_options import Overwrite
+from objectness.cli.flags import PROPOSER, TEMPORAL, with_flags
 from objectness.cli.progress import track
-from objectness.cli.proposer_options import with_proposer_options
 from objectness.cli.tables import print_table
 from objectness.errors import ObjectnessError, require_extra
-from objectness.files import writing
 
 if TYPE_CHECKING:
     from objectness.evaluation.report import Report
@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-@with_proposer_options
+@with_flags(proposer_options=PROPOSER, tracking=TEMPORAL)
 def evaluate(
     dataset: Annotated[Path, Argument(help="A folder or file of labelled data.")],
     proposer_options: dict[str, Any],
+    tracking: dict[str, Any],
     split: Annotated[str, Option(help="Which part, where the data set has parts.")] = "val",
     limit: Annotated[int | None, Option(min=1, help="Use only the first so many.")] = None,
     classes: Annotated[list[str] | None, Option(metavar="A,B", help="Count only these classes.")] = None,
     without_classes: Annotated[list[str] | None, Option(metavar="A,B", help="Leave these out.")] = None,
-    temporal: Temporal = None,
     plot: Annotated[Path | None, Option(help="Draw the curves in this .png, .svg or .pdf file.")] = None,
     overwrite: Overwrite = False,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
@@ -46,7 +46,14 @@ def evaluate(
             raise ObjectnessError(f"{plot} exists: choose another --plot, or pass --overwrite")
     report = kinds.evaluate(
         Request(
-            dataset, proposer_options, split, limit, _names(classes), _names(without_classes), track, temporal
+            dataset,
+            proposer_options,
+            split,
+            limit,
+            _names(classes),
+            _names(without_classes),
+            track,
+            **tracking,
         )
     )
     if as_json:

@@ -11,7 +11,7 @@ def keys(
     clients: Annotated[list[str] | None, Argument(help="A name for each client; by default, client.")] = None,
 ) -> None:
     """Make CURVE keys for a publisher and the clients that it admits. Run it again to add clients."""
-    from objectness.bus.keys import SERVER, make_keys
+    from objectness._support.keys import SERVER, make_keys
 
     for made in make_keys(folder, clients or ["client"]):
         command = "stream" if made.name == SERVER else "listen"

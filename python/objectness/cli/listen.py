@@ -1,28 +1,28 @@
 """`objectness listen` and `objectness status`."""
 
-import contextlib
 import itertools
 import queue
 import sys
 import threading
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from objectness.bus import DEFAULT_ENDPOINT
-from objectness.cli.common_options import Draw, Endpoint, Keys, Outputs, Overwrite, Sources
+from objectness.cli.common_options import Endpoint, Keys, OutputPaths, Sources
+from objectness.cli.flags import WRITE, with_flags
 from objectness.errors import ObjectnessError
 
 
+@with_flags(writing=WRITE)
 def listen(
+    writing: dict[str, Any],
     endpoint: Endpoint = DEFAULT_ENDPOINT,
     source: Sources = None,
     count: Annotated[int | None, Option(min=1, help="Stop after this many frames.")] = None,
     timeout: Annotated[float | None, Option(help="Fail after this many seconds without a frame.")] = None,
-    output: Outputs = None,
-    overwrite: Overwrite = False,
-    draw: Draw = 10,
+    output: OutputPaths = None,
     watch: Annotated[
         bool, Option("--watch", help="Only look: a file does not wait for this listener.")
     ] = False,
@@ -30,26 +30,18 @@ def listen(
 ) -> None:
     """Print the bus's frames as JSON Lines, or write them to files."""
     from objectness.bus.subscriber import Subscriber
-    from objectness.sinks import Output, check_distinct
+    from objectness.sinks.options import OutputOptions
+    from objectness.sinks.outputs import Outputs
 
-    paths = output or ["-"]
-    check_distinct(paths)
-    outputs = [
-        Output(path, overwrite=overwrite, draw=draw, sources=source or (), has_pixels=False) for path in paths
-    ]
-    with contextlib.ExitStack() as stack:
-        subscriber = stack.enter_context(
-            Subscriber(endpoint, source or None, timeout, keys=keys, watch=watch)
-        )
-        for each in outputs:
-            stack.enter_context(each)
+    options = [OutputOptions(path=path, **writing) for path in output or ["-"]]
+    outputs = Outputs(options, sources=source or (), has_pixels=False)
+    with Subscriber(endpoint, source or None, timeout, keys=keys, watch=watch) as subscriber, outputs:
         finished = queue.SimpleQueue[BaseException | None]()
 
         def copy() -> None:
             try:
                 for frame in itertools.islice(subscriber, min(count or sys.maxsize, sys.maxsize)):
-                    for each in outputs:
-                        each.write(frame)
+                    outputs.write(frame)
                 finished.put(None)
             except BaseException as error:
                 finished.put(error)

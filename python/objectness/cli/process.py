@@ -10,9 +10,9 @@ from types import FrameType
 
 import typer
 
+from objectness._support.logs import log
+from objectness._support.redaction import redact
 from objectness.errors import ObjectnessError, one_line
-from objectness.logs import log
-from objectness.redaction import redact
 
 INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from objectness.logs import log
+from objectness._support.logs import log
 
 T = TypeVar("T")
 Show = Callable[[float, str], None]

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Option
 
+from objectness._support.logs import log
 from objectness.bus import DEFAULT_ENDPOINT
 from objectness.cli.common_options import Insecure, Keys
-from objectness.logs import log
 
 
 def proxy(

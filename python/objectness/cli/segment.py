@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from objectness._support.files import writing
 from objectness.cli.common_options import Overwrite
-from objectness.cli.proposer_options import MethodOptions, method_options
+from objectness.cli.flags import METHOD_OPTIONS, with_flags
 from objectness.errors import ObjectnessError
-from objectness.files import writing
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,8 +26,10 @@ class Method(str, enum.Enum):
     SUPERPIXELS = "superpixels"
 
 
+@with_flags(given=[METHOD_OPTIONS])
 def segment(
     image: Annotated[Path, Argument(help="An image file.")],
+    given: dict[str, Any],
     method: Annotated[
         Method,
         Option(help="hierarchy: edges, contour map and regions. superpixels: SLIC, and bing-e's segments."),
@@ -39,15 +41,14 @@ def segment(
     output: Annotated[Path, Option("--output", "-o", help="The folder for the pictures.")] = Path(),
     size: Annotated[int | None, Option(min=1, help="Shrink the image to this longest side first.")] = None,
     threads: Annotated[int | None, Option(help="Threads to work on.")] = None,
-    option: MethodOptions = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Draw the regions of an image, as PNG files named after it."""
+    from objectness.media.stills import encode_picture
     from objectness.sources import read_picture
-    from objectness.stills import encode_picture
 
     rgb = read_picture(image).to_ndarray(size)
-    options = {"threads": threads, **method_options(option or [])}
+    options = {"threads": threads, **given}
     if method is Method.HIERARCHY:
         pictures = _hierarchy_pictures(rgb, options, level, regions)
     elif level is None and regions is None:
@@ -65,7 +66,7 @@ def segment(
 
 
 def _superpixel_pictures(rgb: "Rgb", options: dict[str, Any]) -> dict[str, "Rgb"]:
-    from objectness.label_maps import draw_labels, superpixels
+    from objectness.segmentation.superpixels import draw_labels, superpixels
 
     options = {**options, "size": None}  # The maps must fit `rgb`.
     return {
@@ -79,8 +80,8 @@ def _hierarchy_pictures(
 ) -> dict[str, "Rgb"]:
     import numpy as np
 
-    from objectness.label_maps import draw_labels
-    from objectness.segmentation import check_options, detect_edges, segment
+    from objectness.segmentation.edges import check_options, detect_edges, segment
+    from objectness.segmentation.superpixels import draw_labels
 
     def in_ink(strength: "NDArray[np.float32]") -> "Rgb":
         shade = 255 - 255 * strength / max(strength.max(), 0.1)

@@ -32,7 +32,7 @@ def train_ranked(
     """Train the network of the method ranked."""
     require_extra("train", "jax", "optax", "sklearn", "safetensors")
     from objectness.datasets.boxes import read_photos
-    from objectness.model_files import check_writable, read_model, write_model
+    from objectness.proposing.model_files import check_writable, read_model, write_model
     from objectness.training.ranked.fit import train
 
     check_writable(output, overwrite)
@@ -51,7 +51,7 @@ def train_bing(
     """Fit BING's filter and calibration, for the methods bing and bing-e."""
     require_extra("train", "sklearn", "safetensors")
     from objectness.datasets.boxes import read_photos
-    from objectness.model_files import check_writable, write_model
+    from objectness.proposing.model_files import check_writable, write_model
     from objectness.training.bing import train
 
     check_writable(output, overwrite)
@@ -73,7 +73,7 @@ def train_edges(
     """Grow the edge forest, for segment and the method regions. Run it again to resume."""
     require_extra("train", "scipy", "safetensors")
     from objectness.datasets.bsds import read_bsds
-    from objectness.model_files import check_writable
+    from objectness.proposing.model_files import check_writable
     from objectness.training.edges import Settings, train
 
     check_writable(output, overwrite)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
+from objectness._support.files import read_text
 from objectness.datasets.photo import MAX_ANNOTATION_BYTES, Photo, box_array
 from objectness.errors import ObjectnessError
-from objectness.files import read_text
 
 
 class _Image(msgspec.Struct):

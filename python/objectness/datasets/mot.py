@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from objectness._support.files import read_text
 from objectness.datasets.photo import MAX_ANNOTATION_BYTES, box_array
 from objectness.errors import ObjectnessError
-from objectness.files import read_text
 from objectness.sources.suffixes import VIDEO_SUFFIX
 
 COLUMNS = "frame, id, left, top, width, height"

@@ -5,9 +5,9 @@ import math
 from pathlib import Path
 from xml.etree import ElementTree
 
+from objectness._support.files import read_file, read_text
 from objectness.datasets.photo import MAX_ANNOTATION_BYTES, Photo, box_array
 from objectness.errors import ObjectnessError
-from objectness.files import read_file, read_text
 
 
 def read_voc(root: Path, split: str) -> list[Photo]:

@@ -12,8 +12,8 @@ from objectness.datasets.boxes import read_photos
 from objectness.datasets.photo import Photo
 from objectness.errors import ObjectnessError
 from objectness.evaluation.report import Report, Request, Table
-from objectness.geometry import areas, iou
-from objectness.proposer import Proposer
+from objectness.proposing.proposer import Proposer
+from objectness.results.geometry import areas, iou
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

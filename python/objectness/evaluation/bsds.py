@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from objectness.checks import thread_count
+from objectness._support.checks import thread_count
 from objectness.datasets.bsds import SegmentedPhoto, find_root, read_bsds, read_truth
 from objectness.errors import ObjectnessError
 from objectness.evaluation import berkeley
 from objectness.evaluation.report import Report, Request
-from objectness.segmentation import check_options, segment
+from objectness.segmentation.edges import check_options, segment
 from objectness.sources import read_image
 
 if TYPE_CHECKING:

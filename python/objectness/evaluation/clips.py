@@ -10,11 +10,11 @@ import numpy as np
 from objectness.datasets.mot import Truth, find_clips, read_truth
 from objectness.errors import ObjectnessError, require_extra
 from objectness.evaluation.report import Report, Request, Table
-from objectness.frame import Frame
-from objectness.geometry import iou
 from objectness.pipeline.single import stream
-from objectness.proposer import DEFAULT_METHOD
-from objectness.tracker import tracked_by_default
+from objectness.proposing.processor import is_tracked
+from objectness.proposing.proposer import DEFAULT_METHOD
+from objectness.results.frame import Frame
+from objectness.results.geometry import iou
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +34,7 @@ def evaluate(request: Request) -> Report:
         raise ObjectnessError("MOTChallenge sequences cannot be scored by class")
     options = {"top_k": DEFAULT_TOP_K, "temporal": request.temporal, **request.proposer_options}
     if options["temporal"] is None:  # A sequence of images is a video too.
-        options["temporal"] = tracked_by_default(options.get("method", DEFAULT_METHOD))
+        options["temporal"] = is_tracked(None, options.get("method", DEFAULT_METHOD))
     clips = [(clip, read_truth(clip.truth)) for clip in find_clips(request.dataset)[: request.limit]]
     table: Table = {}
     for clip, truth in request.progress(clips, "Tracking"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from objectness.progress import Progress, unshown
+from objectness._support.progress import Progress, unshown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

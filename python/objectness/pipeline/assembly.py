@@ -2,16 +2,16 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
+from objectness._support.names import check_name
 from objectness.bus.wire import MAX_SOURCES
 from objectness.errors import ObjectnessError
-from objectness.names import check_name
-from objectness.pipeline.feed import Feed, proposer_for
+from objectness.pipeline.feed import Feed
 from objectness.pipeline.settings import Settings, SourceSettings
-from objectness.pipeline.workers import Workers
-from objectness.proposer import Proposer
-from objectness.sources import SourceOptions, default_name, open_source
+from objectness.proposing.proposer import Proposer
+from objectness.sources import default_name, open_source
 
 
 def source_names(sources: Sequence[SourceSettings]) -> list[str]:
@@ -32,7 +32,18 @@ def source_names(sources: Sequence[SourceSettings]) -> list[str]:
     return [name or unused(default_name(s.location)) for name, s in zip(given, sources, strict=True)]
 
 
-def build_feeds(settings: Settings, workers: Workers) -> list[Feed]:
+def proposer_maker(given: Proposer | Mapping[str, Any], *, alone: bool = False) -> Callable[[bool], Proposer]:
+    """Checks a proposer's arguments now, and gives the proposer once it is known whether its source is live.
+
+    Only a lone camera spreads one frame over the cores. Otherwise they work on separate frames.
+    """
+    if isinstance(given, Proposer):
+        return lambda live: given
+    plain = Proposer(**{**given, "threads": 1})
+    return lambda live: Proposer(**{**given, "model": plain.model}) if live and alone else plain
+
+
+def build_feeds(settings: Settings) -> list[Feed]:
     """Checks every source, and touches no network. Sources with the same options share a proposer."""
     if not 1 <= len(settings.sources) <= MAX_SOURCES:
         raise ObjectnessError(
@@ -41,37 +52,15 @@ def build_feeds(settings: Settings, workers: Workers) -> list[Feed]:
         )
     if sum(source.location == "-" for source in settings.sources) > 1:
         raise ObjectnessError("standard input can be only one source")
-    proposers: dict[str, Proposer] = {}
+    proposers: dict[str, Callable[[bool], Proposer]] = {}
     feeds = []
     with contextlib.ExitStack() as on_failure:
         for given, name in zip(settings.sources, source_names(settings.sources), strict=True):
-            source = open_source(given.location, _options(given))
+            source = open_source(given.location, given)
             on_failure.callback(source.close)
             options = settings.proposer | given.proposer
             if (key := repr(options)) not in proposers:
-                alone_and_live = len(settings.sources) == 1 and (source.live or given.realtime)
-                proposers[key] = proposer_for(options, alone_and_live=alone_and_live)
-            feed = Feed(
-                source,
-                name,
-                proposers[key],
-                workers,
-                temporal=given.temporal,
-                realtime=given.realtime,
-                loop=given.loop,
-            )
-            feeds.append(feed)
+                proposers[key] = proposer_maker(options, alone=len(settings.sources) == 1)
+            feeds.append(Feed(source, name, given, proposers[key]))
         on_failure.pop_all()
     return feeds
-
-
-def _options(given: SourceSettings) -> SourceOptions:
-    return SourceOptions(
-        live=given.live,
-        format=given.format,
-        options=given.input_options,
-        fps=given.fps,
-        stall_timeout=given.stall_timeout,
-        keys=given.keys,
-        insecure=given.insecure,
-    )

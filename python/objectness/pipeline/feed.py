@@ -1,92 +1,90 @@
-"""One source's frames with their proposals."""
+"""One source's frames: a reader, a processor, and the threads between them."""
 
 import contextlib
+import functools
 import os
 import sys
 import threading
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from objectness._support.logs import Throttle
 from objectness.errors import ObjectnessError
-from objectness.frame import Frame
-from objectness.logs import Throttle
-from objectness.picture import Picture
+from objectness.media.picture import Picture
 from objectness.pipeline.mailbox import Mailbox
 from objectness.pipeline.reader import Arrival, Reader
 from objectness.pipeline.stats import Recent, Stats
 from objectness.pipeline.workers import Workers
-from objectness.proposer import Proposer
-from objectness.sources import Source
-from objectness.tracker import Tracker, tracked_by_default
+from objectness.proposing.processor import Analysed, Processor
+from objectness.proposing.proposer import Proposer
+from objectness.results.frame import Frame
+from objectness.sources import Source, SourceOptions
 
 # A reader that is stuck in the network is abandoned after this long. It owns its source, and frees it later.
 READER_EXIT_SECONDS = 0.2
 
 
-class _Analysed(NamedTuple):
-    picture: Picture
-    result: Any
+class _Timed(NamedTuple):
+    analysed: Analysed
     load_seconds: float
     propose_seconds: float
 
 
-def proposer_for(options: Mapping[str, Any], *, alone_and_live: bool) -> Proposer:
-    """Only a lone camera spreads one frame over the cores. Otherwise they work on separate frames."""
-    return Proposer(**(options if alone_and_live else {**options, "threads": 1}))
+class _Unreadable(ObjectnessError):
+    """One picture cannot be decoded."""
 
 
 class Feed:
     """A reader thread decodes. A file's frames all go to the workers, and come back in order.
 
     Of a live source's frames only the newest is kept, and it is analysed when the consumer asks for one.
+    `proposer` is told whether the source is live, once that is settled.
     """
 
     def __init__(
-        self,
-        source: Source,
-        name: str,
-        proposer: Proposer,
-        workers: Workers,
-        *,
-        temporal: bool | None = None,
-        realtime: bool = False,
-        loop: bool = False,
+        self, source: Source, name: str, options: SourceOptions, proposer: Callable[[bool], Proposer]
     ) -> None:
-        self.source, self.name = source, name
+        self.source, self.name, self.options = source, name, options
         self.stats, self.recent = Stats(), Recent()
-        if temporal is None:
-            temporal = tracked_by_default(proposer.method) and not source.stills
-        self._tracker = Tracker(proposer) if temporal else None
-        self._propose = self._tracker.analyse if self._tracker else proposer
-        self._workers = workers
-        self._realtime = realtime
-        self.endless = loop
-        self._reader = Reader(source, name, self.stats, realtime=realtime, loop=loop)
-        self._mailbox: Mailbox[tuple[Arrival, Future[_Analysed | str] | None]] = Mailbox(workers.count + 2)
+        self._proposer = proposer
+        self._reader = Reader(source, name, options, self.stats)
+        self._mailbox = Mailbox[tuple[Arrival, Future[_Timed] | None]]()
         self._stop = threading.Event()
         self._failure: BaseException | None = None
-        self._last_index, self._last_epoch = -1, 0
         self._warnings = Throttle()
 
     @property
-    def live(self) -> bool:
-        return self.source.live or self._realtime
+    def live(self) -> bool | None:
+        """None until `settle` has found out."""
+        return self._reader.live
+
+    def settle(self) -> None:
+        self._reader.settle(self._stop)
 
     def stop(self) -> None:
-        """Ends `frames` soon. Any thread may call it."""
+        """Ends `settle` and `frames` soon. Any thread may call it."""
         self._stop.set()
         self._mailbox.close()
 
-    def frames(self, timeout: float | None = None) -> Generator[Frame, None, None]:
+    def frames_here(self) -> Generator[Frame, None, None]:
+        """A file's frames with no other thread, which is cheapest when every core has a file of its own."""
+        with contextlib.closing(self.source):
+            for arrival in self._reader.arrivals(self._stop):
+                if (frame := self._finish(arrival)) is not None:
+                    yield frame
+
+    def frames(self, workers: Workers, timeout: float | None = None) -> Generator[Frame, None, None]:
         """Can be iterated once. `timeout` is the longest wait for the source to give a frame."""
-        reader = threading.Thread(target=self._read, name=f"objectness-read-{self.name}", daemon=True)
+        reader = threading.Thread(
+            target=self._read, args=[workers], name=f"objectness-read-{self.name}", daemon=True
+        )
         reader.start()
         process = os.getpid()
         try:
             while self._mailbox.wait(timeout) and not self._stop.is_set():
-                if (frame := self._next()) is not None:
+                if (frame := self._next(workers)) is not None:
                     yield frame
                     if os.getpid() != process:
                         raise ObjectnessError("a stream does not survive a fork: start it where it is read")
@@ -102,6 +100,12 @@ class Feed:
             if not sys.is_finalizing() and os.getpid() == process:
                 self._wind_down(reader)
 
+    @functools.cached_property
+    def _processor(self) -> Processor:
+        return Processor(
+            self.name, self._proposer(bool(self.live)), self.options.temporal, stills=self.source.stills
+        )
+
     def _wind_down(self, reader: threading.Thread) -> None:
         self.stop()
         if reader is not threading.current_thread():
@@ -110,71 +114,51 @@ class Feed:
             if (pending := self._mailbox.take()[1]) is not None:
                 pending.cancel()
 
-    def _read(self) -> None:
+    def _read(self, workers: Workers) -> None:
         try:
             with contextlib.closing(self.source):
                 for arrival in self._reader.arrivals(self._stop):
-                    if arrival.live:
-                        self.stats.displaced += self._mailbox.replace((arrival, None))
+                    if arrival.place.live:
+                        self.stats.dropped += self._mailbox.replace((arrival, None))
                     else:
-                        self._mailbox.put((arrival, self._workers.pool.submit(self._analyse, arrival)))
+                        pending = workers.submit(functools.partial(_analyse, self._processor, arrival))
+                        self._mailbox.put((arrival, pending), workers.count + 2)
         except BaseException as error:
             self._failure = error
         finally:
             self._mailbox.close()
 
-    def _analyse(self, arrival: Arrival) -> _Analysed | str:
-        """Returns why, if the picture cannot be decoded."""
-        started, picture = time.perf_counter(), arrival.captured.picture
-        if not isinstance(picture, Picture):
-            try:
-                picture = picture()
-            except ObjectnessError as error:
-                return str(error)
-        loaded = time.perf_counter()
-        return _Analysed(picture, self._propose(picture), loaded - started, time.perf_counter() - loaded)
+    def _next(self, workers: Workers) -> Frame | None:
+        # A camera's frame is taken only once it is its turn, so that it is the newest.
+        with workers.turn() if self.live else contextlib.nullcontext():
+            return None if self._stop.is_set() else self._finish(*self._mailbox.take())
 
-    def _next(self) -> Frame | None:
-        with self._workers.turn() if self.live else contextlib.nullcontext():
-            if self._stop.is_set():
-                return None
-            arrival, pending = self._mailbox.take()
-            analysed = pending.result() if pending else self._analyse(arrival)
-        if not isinstance(analysed, str):
-            return self._frame(arrival, analysed)
-        self.stats.unreadable += 1
-        if not self.stats.frames and self.stats.unreadable == self.source.length:
-            raise ObjectnessError(f"{self.source.label} has no frame that can be decoded: {analysed}")
-        self._warnings.warn(f"{self.name}: skipped frame {arrival.index}: {analysed}")
-        return None
-
-    def _frame(self, arrival: Arrival, analysed: _Analysed) -> Frame:
-        stats, captured, proposals = self.stats, arrival.captured, analysed.result
-        discontinuity, missed = arrival.epoch != self._last_epoch, arrival.index - self._last_index - 1
-        self._last_index, self._last_epoch = arrival.index, arrival.epoch
-        if self._tracker is not None:
-            started = time.perf_counter()
-            if discontinuity:
-                self._tracker.reset()
-            proposals = self._tracker.advance(analysed.result, arrival.time)
-            stats.track += time.perf_counter() - started
-        stats.load += analysed.load_seconds
-        stats.propose += analysed.propose_seconds
+    def _finish(self, arrival: Arrival, pending: Future[_Timed] | None = None) -> Frame | None:
+        stats = self.stats
+        try:
+            timed = pending.result() if pending else _analyse(self._processor, arrival)
+        except _Unreadable as error:
+            stats.unreadable += 1
+            if not stats.frames and stats.unreadable == self.source.length:
+                raise ObjectnessError(
+                    f"{self.source.label} has no frame that can be decoded: {error}"
+                ) from None
+            self._warnings.warn(f"{self.name}: skipped frame {arrival.place.index}: {error}")
+            return None
+        started = time.perf_counter()
+        frame = self._processor.advance(timed.analysed, arrival.place)
+        stats.track += time.perf_counter() - started
+        stats.load += timed.load_seconds
+        stats.propose += timed.propose_seconds
         stats.frames += 1
-        return Frame(
-            self.name,
-            arrival.index,
-            arrival.time,
-            analysed.picture.width,
-            analysed.picture.height,
-            proposals,
-            timestamp=captured.timestamp,
-            arrival=arrival.wall_clock,
-            live=arrival.live,
-            missed=missed,
-            epoch=arrival.epoch,
-            discontinuity=discontinuity,
-            header=captured.header,
-            file=captured.file,
-            picture=analysed.picture,
-        )
+        return frame
+
+
+def _analyse(processor: Processor, arrival: Arrival) -> _Timed:
+    started, picture = time.perf_counter(), arrival.captured.picture
+    try:
+        picture = picture if isinstance(picture, Picture) else picture()
+    except ObjectnessError as error:
+        raise _Unreadable(error) from None
+    loaded = time.perf_counter()
+    return _Timed(processor.analyse(picture), loaded - started, time.perf_counter() - loaded)

@@ -10,18 +10,14 @@ from urllib.parse import quote
 
 import msgspec
 
+from objectness._support.files import read_text
+from objectness._support.redaction import URL, redact
+from objectness.bus.options import PublishOptions
 from objectness.errors import ObjectnessError
-from objectness.files import read_text
 from objectness.pipeline.assembly import source_names
-from objectness.pipeline.settings import (
-    MetricsSettings,
-    OutputSettings,
-    PublishSettings,
-    Settings,
-    SourceSettings,
-)
-from objectness.proposer import Proposer
-from objectness.redaction import URL, redact
+from objectness.pipeline.settings import MetricsOptions, Settings, SourceSettings
+from objectness.proposing.proposer import Proposer
+from objectness.sinks.options import OutputOptions
 
 VERSION = 1
 MAX_FILE_BYTES = 1 << 20
@@ -29,9 +25,9 @@ VARIABLE = re.compile(r"\$\$(?=\{)|\$\{(\w+)\}")
 TABLES: dict[str, type[msgspec.Struct]] = {
     "": Settings,
     "source": SourceSettings,
-    "output": OutputSettings,
-    "publish": PublishSettings,
-    "metrics": MetricsSettings,
+    "output": OutputOptions,
+    "publish": PublishOptions,
+    "metrics": MetricsOptions,
 }
 
 

@@ -10,18 +10,17 @@ Item = TypeVar("Item")
 class Mailbox(Generic[Item]):
     """For one sender and one receiver."""
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+    def __init__(self) -> None:
         self._items: deque[Item] = deque()
         self._changed = threading.Condition(threading.Lock())
         self.closed = False
 
-    def put(self, item: Item) -> None:
+    def put(self, item: Item, capacity: int) -> None:
         """Adds an item, and then waits until there is room for another."""
         with self._changed:
             self._items.append(item)
             self._changed.notify()
-            while len(self._items) >= self._capacity and not self.closed:
+            while len(self._items) >= capacity and not self.closed:
                 self._changed.wait()
 
     def replace(self, item: Item) -> int:

@@ -5,10 +5,10 @@ import socket
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from objectness.bus.sockets import is_loopback
+from objectness._support.sockets import is_loopback
 from objectness.errors import ObjectnessError, require_extra
 from objectness.pipeline.feed import Feed
-from objectness.pipeline.settings import MetricsSettings
+from objectness.pipeline.settings import MetricsOptions
 from objectness.pipeline.stats import STAGES
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ COUNTERS = {
 
 
 @contextlib.contextmanager
-def serve_metrics(settings: MetricsSettings, feeds: Sequence[Feed]) -> Iterator[None]:
+def serve_metrics(settings: MetricsOptions, feeds: Sequence[Feed]) -> Iterator[None]:
     require_extra("metrics", "prometheus_client")
     from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
 

@@ -1,74 +1,82 @@
-"""Reading a source for as long as it lasts: numbering, pacing, looping and reconnecting."""
+"""Reading a source for as long as it lasts: pacing, looping and reconnecting."""
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from threading import Event
+from typing import NamedTuple
 
+from objectness._support.logs import Throttle, log
 from objectness.errors import ObjectnessError
-from objectness.logs import Throttle, log
 from objectness.pipeline.stats import Stats
 from objectness.pipeline.timeline import Timeline
-from objectness.sources import Captured, Source, Unavailable
+from objectness.proposing.processor import Place
+from objectness.sources import Captured, Source, SourceOptions, Unavailable
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.1, 1.0
 # Played as a camera, a file skips over a longer hole in its timestamps.
 LONGEST_PAUSE = 10.0
 
 
-@dataclass(slots=True)
-class Arrival:
+class Arrival(NamedTuple):
     captured: Captured
-    index: int
-    time: float
-    epoch: int
-    wall_clock: float
-    live: bool
+    place: Place
 
 
 class Reader:
-    def __init__(self, source: Source, name: str, stats: Stats, *, realtime: bool, loop: bool) -> None:
-        if loop and not (source.replays or source.reopens):
+    def __init__(self, source: Source, name: str, options: SourceOptions, stats: Stats) -> None:
+        if options.loop and not (source.replays or source.reopens):
             raise ObjectnessError(f"{source.label} cannot be read twice, so it cannot loop")
-        self._source = source
-        self._name = name
-        self._stats = stats
-        self._realtime = realtime
-        self._loop = loop
+        self._source, self._name, self._options, self._stats = source, name, options, stats
         self._timeline = Timeline()
-        self._index = self._epoch = 0
         self._last_read = self._last_time = self._due = 0.0
+        self._retry = FIRST_RETRY_SECONDS
         self._outage = Throttle(60)
 
+    @property
+    def live(self) -> bool | None:
+        """None until `settle` has found out."""
+        return True if self._options.realtime else self._source.live
+
+    def settle(self, stop: Event) -> None:
+        """Finds out whether the source is live. That can take until it first answers."""
+        while self._source.live is None and not stop.is_set():
+            try:
+                self._source.probe(stop)
+            except Unavailable as error:
+                self._pause(error, stop)
+
     def arrivals(self, stop: Event) -> Iterator[Arrival]:
-        retry = FIRST_RETRY_SECONDS
+        self.settle(stop)
         while not stop.is_set():
-            first_index, began = self._index, time.monotonic()
+            count, began = self._timeline.count, time.monotonic()
             try:
                 yield from self._one_pass(stop)
-                fault = f"{self._source.label} has ended"
+                fault = Unavailable(f"{self._source.label} has ended")
             except Unavailable as error:
                 if not self._source.reopens:
                     raise
-                fault = str(error)
+                fault = error
             if stop.is_set():
                 return
             if self._source.reopens:
-                self._stats.state, self._stats.error = "reconnecting", fault
-                self._outage.warn(f"{self._name}: {fault}; trying again until it is back")
-                if self._index > first_index and time.monotonic() - began > LONGEST_RETRY_SECONDS:
-                    retry = FIRST_RETRY_SECONDS
-                stop.wait(retry)
-                retry = min(2 * retry, LONGEST_RETRY_SECONDS)
-            elif self._index == first_index:
+                if self._timeline.count > count and time.monotonic() - began > LONGEST_RETRY_SECONDS:
+                    self._retry = FIRST_RETRY_SECONDS
+                self._pause(fault, stop)
+            elif self._timeline.count == count:
                 raise ObjectnessError(f"{self._source.label} has no frame that can be decoded")
-            elif not self._loop:
+            elif not self._options.loop:
                 return
+
+    def _pause(self, fault: Unavailable, stop: Event) -> None:
+        self._stats.state, self._stats.error = "reconnecting", str(fault)
+        self._outage.warn(f"{self._name}: {fault}; trying again until it is back")
+        stop.wait(self._retry)
+        self._retry = min(2 * self._retry, LONGEST_RETRY_SECONDS)
 
     def _one_pass(self, stop: Event) -> Iterator[Arrival]:
         source, stats, reopened = self._source, self._stats, True
         for captured in source.read(stop):
-            now, first = time.monotonic(), not self._index
+            now, first = time.monotonic(), not self._timeline.count
             restarted = (reopened or captured.discontinuity) and not first
             if stats.state == "reconnecting":
                 log.info("%s: connected", self._name)
@@ -77,18 +85,14 @@ class Reader:
             stats.reconnections += restarted and source.reopens
             stats.lost += captured.lost
             stats.read += captured.decode_seconds
-            self._epoch += restarted
-            self._index += captured.lost
             step = now - self._last_read if source.live else source.period * (1 + captured.lost)
-            seconds = self._timeline.advance(captured.timestamp, step, restarted=restarted)
-            if self._realtime and not source.live:
-                self._due = now if first else self._due + min(seconds - self._last_time, LONGEST_PAUSE)
+            place = self._timeline.place(captured, step, live=bool(self.live), restarted=restarted)
+            if self._options.realtime and not source.live:
+                self._due = now if first else self._due + min(place.time - self._last_time, LONGEST_PAUSE)
                 if stop.wait(self._due - now):
                     return
-            self._last_read, self._last_time, reopened = now, seconds, False
-            yield Arrival(
-                captured, self._index, seconds, self._epoch, time.time(), source.live or self._realtime
-            )
-            self._index += 1
+                place.arrival = time.time()
+            self._last_read, self._last_time, reopened = now, place.time, False
+            yield Arrival(captured, place)
             if stop.is_set():
                 return

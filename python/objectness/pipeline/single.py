@@ -1,17 +1,20 @@
 """One source, iterated by the caller."""
 
 import contextlib
+import inspect
 import os
-from collections.abc import Generator, Mapping
+from collections.abc import Generator
 from typing import Any
 
-from objectness.checks import check_flags, positive_number
+from objectness._support.checks import positive_number
+from objectness._support.names import check_name
+from objectness._support.options import declared
 from objectness.errors import ObjectnessError
-from objectness.frame import Frame
-from objectness.names import check_name
-from objectness.pipeline.feed import Feed, proposer_for
+from objectness.pipeline.assembly import proposer_maker
+from objectness.pipeline.feed import Feed
 from objectness.pipeline.workers import Workers
-from objectness.proposer import DEFAULT_METHOD, Proposer
+from objectness.proposing.proposer import DEFAULT_METHOD, Proposer
+from objectness.results.frame import Frame
 from objectness.sources import SourceOptions, default_name, open_source
 
 
@@ -20,20 +23,9 @@ def stream(
     method: str | Proposer = DEFAULT_METHOD,
     top_k: int | None = None,
     *,
-    name: str | None = None,
-    temporal: bool | None = None,
-    realtime: bool = False,
-    loop: bool = False,
-    live: bool | None = None,
     timeout: float | None = None,
     threads: int | None = None,
-    fps: float | None = None,
-    format: str | None = None,
-    input_options: Mapping[str, Any] | None = None,
-    stall_timeout: float = SourceOptions.stall_timeout,
-    keys: str | os.PathLike[str] | None = None,
-    insecure: bool = False,
-    **proposer_options: Any,
+    **options: Any,
 ) -> Generator[Frame, None, None]:
     """Yields a source's frames with their proposals: all of a file's, and the newest of a live source's.
 
@@ -41,48 +33,40 @@ def stream(
         source: a video or image file, a folder or glob of images, a URL, a camera, or `-`.
         method: a method's name, or a `Proposer` to use as it is.
         top_k: the most boxes a frame.
-        name: becomes `frame.source`.
-        temporal: whether boxes are tracked and get ids. None means for `ranked` on video.
-        realtime: plays a file at its own pace, as a camera.
-        loop: starts a file again at its end.
-        live: whether the newest frame wins. None tells from the source.
         timeout: the longest wait for a frame before an error. None waits for a camera for ever.
         threads: the threads to propose on. None means every core.
-        fps: the frame rate of images, and of video without timestamps.
-        format, input_options: FFmpeg's input format and its options.
-        stall_timeout: seconds of silence after which a network stream is opened again.
-        keys, insecure: for `imagezmq://` beyond this machine.
-        proposer_options: the other arguments of `Proposer`.
+        options: the fields of `SourceOptions`, and the other arguments of `Proposer`.
     """
     timeout = None if timeout is None else positive_number("timeout", timeout, 1e9)
-    if top_k is not None:
-        proposer_options["top_k"] = top_k
-    if isinstance(method, Proposer) and proposer_options:
-        raise ObjectnessError(f"give {', '.join(proposer_options)} to the Proposer, not to stream")
-    check_flags(temporal=temporal, realtime=realtime, loop=loop)
-    workers = Workers(threads)
-    options = SourceOptions(
-        live=live,
-        format=format,
-        options={} if input_options is None else input_options,
-        fps=fps,
-        stall_timeout=stall_timeout,
-        keys=keys,
-        insecure=insecure,
+    reading = SourceOptions(
+        **{name: options.pop(name) for name in SourceOptions.__struct_fields__ if name in options}
     )
-    opened = open_source(source, options)
-    try:
-        if not isinstance(method, Proposer):
-            proposer_options |= {"method": method, "threads": threads}
-            method = proposer_for(proposer_options, alone_and_live=opened.live or realtime)
-        name = default_name(source) if name is None else check_name(name)
-        feed = Feed(opened, name, method, workers, temporal=temporal, realtime=realtime, loop=loop)
-    except BaseException:
-        opened.close()
-        raise
+    options |= {} if top_k is None else {"top_k": top_k}
+    if isinstance(method, Proposer) and options:
+        raise ObjectnessError(f"give {', '.join(options)} to the Proposer, not to stream")
+    workers = Workers(threads)
+    given = method if isinstance(method, Proposer) else options | {"method": method, "threads": threads}
+    with contextlib.ExitStack() as on_failure:
+        opened = on_failure.enter_context(contextlib.closing(open_source(source, reading)))
+        name = default_name(source) if reading.name is None else check_name(reading.name)
+        feed = Feed(opened, name, reading, proposer_maker(given, alone=True))
+        on_failure.pop_all()
     return _frames(feed, workers, timeout)
 
 
 def _frames(feed: Feed, workers: Workers, timeout: float | None) -> Generator[Frame, None, None]:
     with contextlib.closing(workers):
-        yield from feed.frames(timeout)
+        yield from feed.frames(workers, timeout)
+
+
+def _with_source_options(signature: inspect.Signature) -> inspect.Signature:
+    """So that `help` and editors list them."""
+    *own, rest = signature.parameters.values()
+    added = [
+        inspect.Parameter(s.name, inspect.Parameter.KEYWORD_ONLY, default=s.default)
+        for s in declared(SourceOptions)
+    ]
+    return signature.replace(parameters=[*own, *added, rest])
+
+
+stream.__signature__ = _with_source_options(inspect.signature(stream))  # type: ignore[attr-defined]

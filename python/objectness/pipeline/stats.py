@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from objectness.bus.wire import Status
+
 STAGES = ("decode", "propose", "track", "deliver")
 
 
@@ -14,10 +16,8 @@ class Stats:
     state: Literal["starting", "running", "reconnecting", "ended", "failed"] = "starting"
     error: str | None = None
     frames: int = 0
-    displaced: int = 0
+    dropped: int = 0
     """Live frames that a newer one replaced."""
-    unsent: int = 0
-    """Live frames that the bus had no room for."""
     lost: int = 0
     """Frames that the decoder could not make."""
     unreadable: int = 0
@@ -31,10 +31,6 @@ class Stats:
     track: float = 0
     deliver: float = 0
     age: float = 0
-
-    @property
-    def dropped(self) -> int:
-        return self.displaced + self.unsent
 
     @property
     def damaged(self) -> int:
@@ -63,3 +59,20 @@ class Recent:
         spent = {stage: getattr(after, stage) - getattr(self._before, stage) for stage in STAGES}
         self.stages = {stage: seconds / frames for stage, seconds in spent.items()} if frames else {}
         self._before, self._then = after, now
+
+
+def status_of(run: str, source: str, live: bool, stats: Stats, recent: Recent) -> Status:
+    return Status(
+        run=run,
+        source=source,
+        live=live,
+        state=stats.state,
+        error=stats.error,
+        frames=stats.frames,
+        dropped=stats.dropped,
+        damaged=stats.damaged,
+        reconnections=stats.reconnections,
+        fps=round(recent.fps, 2),
+        age_ms=None if recent.age is None else round(1000 * recent.age, 3),
+        stage_ms={stage: round(1000 * seconds, 3) for stage, seconds in recent.stages.items()},
+    )

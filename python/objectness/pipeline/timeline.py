@@ -1,15 +1,39 @@
-"""A source's time, which always increases whatever its timestamps do."""
+"""Numbering a source's frames, and giving them a time that always increases whatever their timestamps do."""
+
+import time
+
+from objectness.proposing.processor import Place
+from objectness.sources import Captured
 
 SMALLEST_STEP = 1e-6
 
 
 class Timeline:
     def __init__(self) -> None:
+        self.count = 0
+        """The frames so far, lost ones included."""
+        self._epoch = 0
         self._time: float | None = None
         self._offset: float | None = None
 
+    def place(self, captured: Captured, step: float, *, live: bool, restarted: bool = False) -> Place:
+        """The next frame's. `step` stands in where its timestamp is missing or of no use."""
+        restarted = restarted and self.count > 0
+        self._epoch += restarted
+        self.count += 1 + captured.lost
+        seconds = self.advance(captured.timestamp, step, restarted=restarted)
+        return Place(
+            self.count - 1,
+            seconds,
+            self._epoch,
+            time.time(),
+            live,
+            captured.timestamp,
+            captured.header,
+            captured.file,
+        )
+
     def advance(self, timestamp: float | None, step: float, *, restarted: bool = False) -> float:
-        """The next frame's time. `step` stands in where the timestamp is missing or of no use."""
         guess = 0.0 if self._time is None else self._time + max(step, SMALLEST_STEP)
         if restarted:
             self._offset = None

@@ -4,10 +4,13 @@ import contextlib
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
-from objectness.checks import thread_count
+from objectness._support.checks import thread_count
+
+T = TypeVar("T")
 
 # Each worker holds frames in memory, and no decoder keeps more than this many busy.
 MOST_BY_DEFAULT = 16
@@ -22,14 +25,17 @@ def worker_count(threads: int | None) -> int:
 
 
 class Workers:
-    """Files spread their frames over `pool`. Live sources each work on their own thread, taking turns."""
+    """Files spread their frames over a pool. Live sources each work on their own thread, taking turns."""
 
     def __init__(self, threads: int | None = None) -> None:
         self.count = worker_count(threads)
-        self.pool = ThreadPoolExecutor(self.count, "objectness-worker")
+        self._pool = ThreadPoolExecutor(self.count, "objectness-worker")
         self._free = self.count
         self._line: deque[threading.Event] = deque()
         self._lock = threading.Lock()
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        return self._pool.submit(job)
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
@@ -52,4 +58,4 @@ class Workers:
                     self._free += 1
 
     def close(self) -> None:
-        self.pool.shutdown(wait=False, cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)

@@ -1,6 +1,6 @@
 """Where frames go, besides the bus."""
 
 from objectness.sinks.base import Sink
-from objectness.sinks.output import Output, check_distinct
+from objectness.sinks.output import Output
 
-__all__ = ["Output", "Sink", "check_distinct"]
+__all__ = ["Output", "Sink"]

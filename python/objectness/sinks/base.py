@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from objectness.frame import Frame
+from objectness.results.frame import Frame
 
 
 class Sink(Protocol):

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from objectness.errors import ObjectnessError
-from objectness.frame import Frame
+from objectness.results.frame import Frame
 from objectness.sinks.records import SCORE_DECIMALS, RecordFile, corner_and_size, rounded
 
 # pycocotools passes over a category that the ground truth lacks, even with useCats=0. Most sets have 1.

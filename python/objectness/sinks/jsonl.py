@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness import _core
-from objectness.frame import Frame
+from objectness.results.frame import Frame
 from objectness.sinks.records import BOX_DECIMALS, SCORE_DECIMALS, RecordFile
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from objectness import __version__
 from objectness.errors import require_extra
-from objectness.frame import Frame, Header
+from objectness.results.frame import Frame, Header
 from objectness.sinks import ros_messages
 
 require_extra("ros", "mcap")

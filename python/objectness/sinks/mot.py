@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from objectness.frame import Frame
+from objectness.results.frame import Frame
 from objectness.sinks.records import SCORE_DECIMALS, RecordFile, corner_and_size, rounded
 
 NO_ID = -1

@@ -6,16 +6,17 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from objectness.checks import path_text
+from objectness._support.checks import path_text
+from objectness._support.files import write_error
 from objectness.errors import ObjectnessError
-from objectness.files import write_error
-from objectness.frame import Frame
+from objectness.results.frame import Frame
 from objectness.sinks.base import Sink
 from objectness.sinks.kinds import STANDARD_OUTPUT, kind_of
+from objectness.sinks.options import WriteOptions
 
 PLACEHOLDER = "{source}"
-BOXES_TO_DRAW = 10
 # A write to a pipe that nobody reads never returns, and must not keep the process from stopping.
 STUCK_PIPE_SECONDS = 0.1
 
@@ -24,23 +25,24 @@ class Output:
     """Writes frames to `path` in the format of its suffix; with `{source}` in it, to a file per source.
 
     Building one only checks; files are made by `open`, or at their first frame. `sources` are the names
-    to come, if known. `inputs` are files that must survive. Any thread may write.
+    to come, if known. `inputs` are files that must survive. `options` are the fields of
+    `WriteOptions`. Any thread may write.
     """
 
     def __init__(
         self,
         path: str | os.PathLike[str],
         *,
-        overwrite: bool = False,
-        draw: int = BOXES_TO_DRAW,
         sources: Sequence[str] = (),
         inputs: Sequence[str] = (),
         has_pixels: bool = True,
+        **options: Any,
     ) -> None:
+        given = WriteOptions(**options)
         self.path = path_text("an output", path)
         self._kind = kind_of(self.path)
-        self._overwrite = overwrite
-        self._arguments = (draw,) if getattr(self._kind, "draws", False) else ()
+        self._overwrite = given.overwrite
+        self._arguments = (given.draw,) if getattr(self._kind, "draws", False) else ()
         self._one_source = getattr(self._kind, "one_source", False)
         self._owners: dict[str, str] = {}
         self._paths: dict[str, str] = {}
@@ -50,8 +52,6 @@ class Output:
         self._closed = False
         if getattr(self._kind, "needs_pixels", False) and not has_pixels:
             raise ObjectnessError(f"{self.path} needs pixels, which the bus does not carry: use `stream`")
-        if draw < 0:
-            raise ObjectnessError(f"the number of boxes to draw cannot be {draw}")
         planned = [self._path_for(name) for name in sources] if sources else [self.path]
         for target in set(planned) - {STANDARD_OUTPUT}:
             if os.path.isfile(target):  # noqa: PTH113 (Path.is_file can raise)
@@ -137,15 +137,6 @@ class Output:
                 self._check_may_replace(str(path))
             return False
         return True
-
-
-def check_distinct(paths: Sequence[str]) -> None:
-    """Two sinks on one file would write over each other."""
-    seen = set()
-    for path in paths:
-        if (real := os.path.realpath(path_text("an output", path))) in seen:
-            raise ObjectnessError(f"{path} is given as an output twice")
-        seen.add(real)
 
 
 def _is_read_as(target: Path, location: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness.errors import require_extra
-from objectness.frame import Frame
+from objectness.results.frame import Frame
 
 require_extra("parquet", "pyarrow")
 

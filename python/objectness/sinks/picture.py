@@ -4,8 +4,8 @@ from pathlib import Path
 
 from objectness.drawing import draw_boxes
 from objectness.errors import ObjectnessError
-from objectness.frame import Frame
-from objectness.stills import encode_picture
+from objectness.media.stills import encode_picture
+from objectness.results.frame import Frame
 
 
 class DrawnPicture:

@@ -9,8 +9,8 @@ import struct
 
 from objectness.drawing import colour_of, ids_of
 from objectness.errors import ObjectnessError
-from objectness.frame import Header
-from objectness.proposals import Proposals
+from objectness.results.frame import Header
+from objectness.results.proposals import Proposals
 
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
 ANNOTATIONS = "foxglove_msgs/msg/ImageAnnotations"

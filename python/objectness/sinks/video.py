@@ -8,7 +8,7 @@ from av.video.reformatter import VideoReformatter
 
 from objectness.drawing import draw_boxes
 from objectness.errors import ObjectnessError
-from objectness.frame import Frame
+from objectness.results.frame import Frame
 
 TICKS_A_SECOND = 90_000
 MAX_SIDE = 8192

@@ -5,12 +5,13 @@ import pkgutil
 import re
 from pathlib import Path
 
-from objectness.checks import path_text
+from objectness._support.checks import path_text
+from objectness._support.names import check_name
+from objectness._support.redaction import URL, host_of, redact
 from objectness.errors import CONTROL
-from objectness.names import check_name
-from objectness.redaction import URL, host_of, redact
-from objectness.sources.base import Captured, Source, SourceOptions, Unavailable
+from objectness.sources.base import Captured, Source, Unavailable
 from objectness.sources.images import ImageSequence, read_image, read_picture
+from objectness.sources.options import SourceOptions
 
 __all__ = [
     "Captured",

@@ -9,11 +9,12 @@ from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
+from objectness._support.logs import log
+from objectness._support.redaction import redact
 from objectness.errors import ObjectnessError, require_extra
-from objectness.frame import Header
-from objectness.logs import log
-from objectness.redaction import redact
-from objectness.sources.base import DEFAULT_FPS, Captured, Source, SourceOptions
+from objectness.results.frame import Header
+from objectness.sources.base import Captured, Source
+from objectness.sources.options import DEFAULT_FPS, SourceOptions
 from objectness.sources.ros_images import COMPRESSED, RAW, picture_loader
 
 require_extra("ros", "mcap", "rosbags")
@@ -39,7 +40,7 @@ class Bag(Source):
         self.label = redact(location)
         self.live = bool(options.live)
         self.period = 1 / (options.fps or DEFAULT_FPS)
-        if unknown := options.options.keys() - {"topic"}:
+        if unknown := options.input_options.keys() - {"topic"}:
             raise ObjectnessError(f"a bag's only input option is topic, not {', '.join(sorted(unknown))}")
         path = Path(location)
         with self._reading():
@@ -51,7 +52,7 @@ class Bag(Source):
         images = {
             topic: count for (topic, kind), count in topics.items() if kind in (RAW, COMPRESSED) and count
         }
-        self._topic = self._choose(sorted(images), options.options.get("topic"))
+        self._topic = self._choose(sorted(images), options.input_options.get("topic"))
         self.length = images[self._topic]
 
     def read(self, stop: Event) -> Iterator[Captured]:

@@ -1,48 +1,18 @@
 """What every kind of source has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from threading import Event
-from typing import Any
 
-from objectness.checks import StrPath, check_flags, instance, named_values, positive_number
 from objectness.errors import ObjectnessError
-from objectness.frame import Header
-from objectness.picture import Picture
-
-DEFAULT_FPS = 30.0
+from objectness.media.picture import Picture
+from objectness.results.frame import Header
+from objectness.sources.options import DEFAULT_FPS
 
 
 class Unavailable(ObjectnessError):
     """A failure that may pass, so a live source is opened again."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class SourceOptions:
-    live: bool | None = None
-    """Whether the newest frame wins. None tells from the source."""
-    format: str | None = None
-    """An FFmpeg input format, such as `v4l2`."""
-    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """FFmpeg's options for it, or those of another kind of source."""
-    fps: float | None = None
-    """The frame rate of images, and of video without timestamps."""
-    stall_timeout: float = 3.0
-    """Seconds of silence after which a network stream is given up and opened again."""
-    decoder_threads: int = 0
-    """0 lets FFmpeg choose. One is cheapest where every core has a file of its own."""
-    keys: StrPath | None = None
-    insecure: bool = False
-
-    def __post_init__(self) -> None:
-        check_flags(live=self.live, insecure=self.insecure)
-        positive_number("stall_timeout", self.stall_timeout, 1e6)
-        if self.fps is not None:
-            positive_number("fps", self.fps, 1e6)
-        if self.format is not None and not instance("format", self.format, str):
-            raise ObjectnessError("format cannot be empty")
-        named_values("input_options", self.options)
 
 
 @dataclass(slots=True)
@@ -67,8 +37,8 @@ class Source(ABC):
 
     label: str
     """How errors name it. Never holds credentials."""
-    live = False
-    """Whether frames come at their own pace. `read` may clear it on finding a finite file."""
+    live: bool | None = False
+    """Whether frames come at their own pace. None until `probe` has found out."""
     reopens = False
     """Whether its end is a fault, after which `read` is called again."""
     replays = True
@@ -79,6 +49,12 @@ class Source(ABC):
     """Seconds from frame to frame where timestamps do not say."""
     length: int | None = None
     """The number of frames, if known beforehand."""
+
+    decoder_threads = 0
+    """0 lets the decoder choose. One is cheapest where every core has a file of its own."""
+
+    def probe(self, stop: Event) -> None:  # noqa: B027
+        """Settles `live`, where only the source's first answer can tell."""
 
     @abstractmethod
     def read(self, stop: Event) -> Iterator[Captured]:

@@ -7,8 +7,8 @@ from threading import Event
 import av
 from av.container import InputContainer
 
-from objectness.ffmpeg import DECODER_LIMITS
-from objectness.picture import Orientation, Picture, orientation_of
+from objectness.media.ffmpeg import DECODER_LIMITS
+from objectness.media.picture import Orientation, Picture, orientation_of
 from objectness.sources.base import Captured
 from objectness.sources.ledger import Ledger
 

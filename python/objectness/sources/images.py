@@ -11,13 +11,14 @@ from threading import Event
 import numpy as np
 from numpy.typing import NDArray
 
+from objectness._support.files import read_file
+from objectness._support.redaction import redact
 from objectness.errors import ObjectnessError
-from objectness.files import read_file
-from objectness.picture import Picture
-from objectness.redaction import redact
-from objectness.sources.base import DEFAULT_FPS, Captured, Source, SourceOptions
+from objectness.media.picture import Picture
+from objectness.media.stills import decode_picture
+from objectness.sources.base import Captured, Source
+from objectness.sources.options import DEFAULT_FPS, SourceOptions
 from objectness.sources.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIX
-from objectness.stills import decode_picture
 
 MAX_FILE_BYTES = 1 << 30
 

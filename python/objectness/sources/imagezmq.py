@@ -11,12 +11,13 @@ import msgspec
 import numpy as np
 import zmq
 
-from objectness.bus import sockets
+from objectness._support import sockets
 from objectness.errors import ObjectnessError
-from objectness.frame import Header
-from objectness.picture import Picture
-from objectness.sources.base import Captured, Source, SourceOptions
-from objectness.stills import decode_picture
+from objectness.media.picture import Picture
+from objectness.media.stills import decode_picture
+from objectness.results.frame import Header
+from objectness.sources.base import Captured, Source
+from objectness.sources.options import SourceOptions
 
 MAX_MESSAGE_BYTES = 1 << 27
 QUEUED_FRAMES = 8

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from objectness.errors import ObjectnessError
-from objectness.picture import Picture
-from objectness.raw_pixels import frame_from_buffer
-from objectness.stills import decode_picture
+from objectness.media.picture import Picture
+from objectness.media.raw_pixels import frame_from_buffer
+from objectness.media.stills import decode_picture
 
 RAW, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 # By ROS encoding: FFmpeg's format, with {} for the byte order, and the bytes of a pixel in the first plane.

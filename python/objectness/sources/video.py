@@ -11,12 +11,13 @@ import av
 from av.container import InputContainer
 
 from objectness._core import MAX_PIXELS
+from objectness._support.logs import Throttle
+from objectness._support.redaction import URL, redact
 from objectness.errors import ObjectnessError
-from objectness.ffmpeg import open_input
-from objectness.logs import Throttle
-from objectness.redaction import URL, redact
-from objectness.sources.base import DEFAULT_FPS, Captured, Source, SourceOptions, Unavailable
+from objectness.media.ffmpeg import open_input
+from objectness.sources.base import Captured, Source, Unavailable
 from objectness.sources.decoding import Decoder
+from objectness.sources.options import DEFAULT_FPS, SourceOptions
 from objectness.sources.suffixes import IMAGE_SUFFIXES
 
 # A name with "%d" in it is that file, not a numbered series.
@@ -43,19 +44,21 @@ class Video(Source):
         self._options = options
         self._address = location
         self._warnings = Throttle()
-        self._seekable = self._may_be_download = False
+        self._seekable = may_be_download = False
         if options.format and options.format.partition(":")[0] not in _input_formats():
             raise ObjectnessError(f"this FFmpeg has no input format {options.format!r}")
         if url := URL.fullmatch(location):
             self._address = f"{url[1].lower()}://{url[2]}"
             self.reopens = url[1].lower() != "file"
-            self._may_be_download = url[1].lower() in ("http", "https") and options.live is None
+            may_be_download = url[1].lower() in ("http", "https") and options.live is None
         elif location == "-":
             self._address = "pipe:0"
         else:
             self._inspect_path(location)
         self.live = self.reopens if options.live is None else options.live
         self.reopens &= self.live
+        self.live = None if may_be_download else self.live
+        self._probed: InputContainer | None = None
         self.replays = self._seekable or bool(url)
         if self._seekable:
             with self._open() as container:
@@ -79,13 +82,17 @@ class Video(Source):
             # Without this, whatever precedes a colon in the name is taken for a protocol.
             self._address = str(Path(location).absolute())
 
-    def read(self, stop: Event) -> Iterator[Captured]:
+    def probe(self, stop: Event) -> None:
         container = self._open()
-        if self._may_be_download and _is_finite(container):
+        self.live = self.reopens = not _is_finite(container)
+        if self.live:
+            self._probed = container
+        else:
             # A finite file is opened again as one: studied in full, and with more patience.
             container.close()
-            self.live = self.reopens = self._may_be_download = False
-            container = self._open()
+
+    def read(self, stop: Event) -> Iterator[Captured]:
+        container, self._probed = self._probed or self._open(), None
         with container:
             stream = self._video_stream(container)
             stamped = not (self.live and container.format.name in UNSTAMPED_FORMATS)
@@ -105,8 +112,8 @@ class Video(Source):
         self._warnings.warn(f"{self.label} is damaged: {damage}")
 
     def _open(self) -> InputContainer:
-        given = {name: str(value) for name, value in self._options.options.items()}
-        options = {**(LIVE_OPTIONS if self.live else FILE_OPTIONS), **given}
+        given = {name: str(value) for name, value in self._options.input_options.items()}
+        options = {**(FILE_OPTIONS if self.live is False else LIVE_OPTIONS), **given}
         try:
             return open_input(self._address, options, format=self._options.format, timeout=self._timeouts())
         except av.error.ProtocolNotFoundError:
@@ -141,7 +148,7 @@ class Video(Source):
         if codec.width * codec.height > MAX_PIXELS:
             size = f"{codec.width}x{codec.height}"
             raise Unavailable(f"{self.label} is {size}, over the limit of {MAX_PIXELS:,} pixels")
-        codec.thread_count = self._options.decoder_threads
+        codec.thread_count = self.decoder_threads
         rate = float(self._options.fps or stream.guessed_rate or DEFAULT_FPS)
         self.period = 1 / (rate if 0 < rate < math.inf else DEFAULT_FPS)
         self.length = stream.frames or None

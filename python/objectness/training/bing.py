@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from sklearn.svm import LinearSVC
 
 from objectness import _core
+from objectness._support.progress import Progress, unshown
 from objectness.datasets.photo import Photo
 from objectness.errors import ObjectnessError
-from objectness.geometry import iou
-from objectness.model_files import encode_model
-from objectness.picture import Picture
-from objectness.progress import Progress, unshown
+from objectness.media.picture import Picture
+from objectness.proposing.model_files import encode_model
+from objectness.results.geometry import iou
 
 KIND, VERSION = "bing", 1
 WINDOW = 8

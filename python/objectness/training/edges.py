@@ -13,15 +13,18 @@ from numpy.typing import NDArray
 from safetensors.numpy import load
 
 from objectness import _core
-from objectness.core_options import to_json
+from objectness._support.checks import whole_number
+from objectness._support.progress import Progress, unshown
 from objectness.datasets.bsds import SegmentedPhoto, read_truth
 from objectness.errors import ObjectnessError
-from objectness.model_files import encode_model, read_model, write_model
-from objectness.picture import Picture
-from objectness.progress import Progress, unshown
+from objectness.media.picture import Picture
+from objectness.proposing.model_files import ModelBytes, encode_model, read_model, write_model
 from objectness.sources import read_image
+from objectness.training import regressions
 
 KIND, VERSION = _core.EdgeTrainer.MODEL
+TREES_ALONE = 1
+"""The version of the format that holds no regressions."""
 MOST_THREADS_BY_DEFAULT = 4  # Each growing tree holds over 1 GB.
 
 Tensors = dict[str, NDArray[Any]]
@@ -45,8 +48,8 @@ def train(
     """Writes the forest to `output`. Until then, finished trees wait in files beside it."""
     if not 1 <= settings.trees <= _core.EdgeTrainer.MAX_TREES:
         raise ObjectnessError(f"trees must be 1 to {_core.EdgeTrainer.MAX_TREES}, not {settings.trees}")
-    options = to_json({"patches": settings.patches, "leaf_size": settings.leaf_size})
-    trainer = _core.EdgeTrainer(options)
+    options = whole_number("patches", settings.patches), whole_number("leaf_size", settings.leaf_size)
+    trainer = _core.EdgeTrainer(*options)
     # A tree from other data or settings has another name, and so is never taken for one of these.
     fingerprint = hashlib.sha256(f"{_core.__version__} {options} {settings.seed}".encode())
     for photo in progress(photos, "Reading"):
@@ -64,7 +67,7 @@ def train(
             return _read_tree(paths[number])
         seed = np.random.SeedSequence([settings.seed, number]).generate_state(1, np.uint64)
         tensors = trainer.grow(int(seed[0]))
-        write_model(paths[number], encode_model(KIND, VERSION, tensors, {}))
+        write_model(paths[number], encode_model(KIND, TREES_ALONE, tensors, {}))
         return tensors
 
     # Unlike an executor's, this pool's threads do not hold up Ctrl-C until their trees are grown.
@@ -72,6 +75,8 @@ def train(
         growing = [pool.apply_async(tree, [number]) for number in range(settings.trees)]
         trees = [job.get() for job in progress(growing, "Growing trees")]
     forest = {name: np.concatenate([tensors[name] for tensors in trees]) for name in trees[0]}
+    grown = ModelBytes("the new forest", encode_model(KIND, TREES_ALONE, forest, {}))
+    forest |= regressions.fit(grown, progress(photos, "Fitting"))
     write_model(output, encode_model(KIND, VERSION, forest, {**settings._asdict(), "images": len(photos)}))
     for path in paths:
         path.unlink(missing_ok=True)
@@ -79,6 +84,6 @@ def train(
 
 def _read_tree(path: Path) -> Tensors:
     model = read_model(KIND, path)
-    _core.Segmenter(model, '"fast"', 1)  # Refuses a damaged file.
+    _core.Segmenter(model, "fast", 1)  # Refuses a damaged file.
     tensors: Tensors = load(model.content)
     return tensors

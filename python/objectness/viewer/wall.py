@@ -10,11 +10,11 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
+from objectness._support.logs import Throttle
 from objectness.bus.subscriber import Subscriber
 from objectness.bus.wire import Status
 from objectness.drawing import colour_of, ids_of
-from objectness.frame import Frame
-from objectness.logs import Throttle
+from objectness.results.frame import Frame
 
 MAX_CAMERAS = 100
 MAX_BOXES = 100

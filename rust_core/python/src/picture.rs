@@ -1,10 +1,7 @@
 //! Pixels from Python, as `objectness.picture.Picture.pixels` lays them out.
 
 use numpy::{IntoPyArray, PyArray3, PyArrayMethods, PyReadonlyArray3, PyUntypedArrayMethods};
-use objectness::image::Rgb;
-use objectness::resample::{Layer, Orientation};
-use objectness::shrink::{MAX_PIXELS, Picture, Shrinker, YuvMatrix};
-use objectness::simd::Level;
+use objectness::{Layer, Orientation, Picture, YuvMatrix};
 use pyo3::prelude::*;
 
 use crate::{ObjectnessError, raise};
@@ -43,8 +40,12 @@ fn layer<'a>(array: &'a PyReadonlyArray3<u8>, channels: Channels) -> PyResult<La
 }
 
 impl Pixels<'_> {
-    /// A validated view.
-    pub fn picture(&self) -> PyResult<Picture<'_>> {
+    /// Runs `work` on the picture, without the GIL.
+    pub fn read<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&Picture) -> objectness::Result<T> + Send,
+    ) -> PyResult<T> {
         let Self(arrays, yuv, (flip_x, flip_y, transpose)) = self;
         let mut layers = [None; 3];
         for (slot, (array, channels)) in layers.iter_mut().zip(arrays) {
@@ -52,54 +53,30 @@ impl Pixels<'_> {
         }
         let yuv = yuv.map(|(red, blue, full_range)| YuvMatrix { red, blue, full_range });
         let orientation = Orientation { flip_x: *flip_x, flip_y: *flip_y, transpose: *transpose };
-        let picture = Picture { layers, yuv, orientation };
-        picture.validate().map_err(raise)?;
-        Ok(picture)
-    }
-
-    /// Upright RGB whose longer side is at most `longest`.
-    pub fn rgb(&self, py: Python, longest: usize) -> PyResult<Rgb> {
-        let (picture, level, mut image) = (self.picture()?, Level::chosen().map_err(raise)?, Rgb::default());
-        py.detach(|| Shrinker::default().shrink(level, &picture, longest, &mut image));
-        Ok(image)
+        py.detach(|| work(&Picture { layers, yuv, orientation })).map_err(raise)
     }
 }
 
+type Image<'py> = Bound<'py, PyArray3<u8>>;
+
+/// Upright RGB whose longer side is at most `longest`.
 #[pyfunction]
-pub fn to_rgb<'py>(
-    py: Python<'py>,
-    pixels: Pixels<'py>,
-    longest: usize,
-) -> PyResult<Bound<'py, PyArray3<u8>>> {
-    interleave(py, &pixels.rgb(py, longest)?)
+pub fn to_rgb<'py>(py: Python<'py>, pixels: Pixels, longest: usize) -> PyResult<Image<'py>> {
+    image(py, &pixels, |picture| picture.size_within(longest))
 }
 
 /// Upright RGB at exactly this size.
 #[pyfunction]
-pub fn resize<'py>(
-    py: Python<'py>,
-    pixels: Pixels<'py>,
-    width: usize,
-    height: usize,
-) -> PyResult<Bound<'py, PyArray3<u8>>> {
-    if !(1..=MAX_PIXELS).contains(&width.saturating_mul(height)) {
-        return Err(ObjectnessError::new_err(format!("cannot resize an image to {width}x{height}")));
-    }
-    let (picture, level, mut image) = (pixels.picture()?, Level::chosen().map_err(raise)?, Rgb::default());
-    py.detach(|| Shrinker::default().resize(level, &picture, [width, height], &mut image));
-    interleave(py, &image)
+pub fn resize<'py>(py: Python<'py>, pixels: Pixels, width: usize, height: usize) -> PyResult<Image<'py>> {
+    image(py, &pixels, |_| [width, height])
 }
 
-fn interleave<'py>(py: Python<'py>, image: &Rgb) -> PyResult<Bound<'py, PyArray3<u8>>> {
-    let level = Level::chosen().map_err(raise)?;
-    let packed = py.detach(|| image.interleaved(level));
-    packed.into_pyarray(py).reshape([image.height(), image.width(), 3])
-}
-
-pub fn plane_to_numpy<'py, T: numpy::Element + Copy + Default>(
+fn image<'py>(
     py: Python<'py>,
-    plane: &objectness::image::Plane<T>,
-) -> Bound<'py, numpy::PyArray2<T>> {
-    let array = numpy::ndarray::Array2::from_shape_vec((plane.height, plane.width), plane.to_vec());
-    array.expect("the shape is the plane's own").into_pyarray(py)
+    pixels: &Pixels,
+    size: impl Fn(&Picture) -> [usize; 2] + Sync,
+) -> PyResult<Image<'py>> {
+    let (packed, [width, height]) =
+        pixels.read(py, |picture| Ok((objectness::resize(picture, size(picture))?, size(picture))))?;
+    packed.into_pyarray(py).reshape([height, width, 3])
 }

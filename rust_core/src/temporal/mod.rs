@@ -1,21 +1,20 @@
 //! The temporal stage: carries boxes from frame to frame, gathers evidence for them and gives them ids.
-//!
-//! [`Analysis::of`] is the heavy part, and depends on one frame alone. [`Tracker::advance`] takes the
-//! analyses in order.
 
 mod camera;
 mod identity;
 mod patches;
 mod track;
 
-use crate::box_table::{BoxTable, Softness};
+use std::sync::Arc;
+
+use crate::boxes::selection::{Filters, Selection};
+use crate::boxes::soft_nms::{IouRamp, SoftNms};
 use crate::boxes::{Candidate, Rect};
-use crate::engine::{Context, Engine, Workspace};
 use crate::error::{Result, require};
-use crate::selection::Selection;
-use crate::shrink::Picture;
-use crate::simd::{Level, dispatch};
-use crate::threads::Threads;
+use crate::methods::Workspace;
+use crate::runtime::Context;
+use crate::runtime::simd::{Level, dispatch};
+use crate::runtime::threads::Threads;
 use camera::Camera;
 use patches::Pyramid;
 use track::{Step, Track};
@@ -23,24 +22,15 @@ use track::{Step, Track};
 /// This many boxes are followed however few are asked for, so that a small `top_k` costs no steadiness.
 const LEAST_TRACKS: usize = 100;
 /// The boxes taken from a method that cannot score the carried ones.
-const UNJUDGED_CANDIDATES: usize = 1000;
+pub const PLAIN_CANDIDATES: usize = 1000;
 /// The best this many tracks are scored and adjusted on the new frame.
-const JUDGED_TRACKS: usize = 48;
-const VOTERS: Softness = Softness { from: 0.5, to: 0.95 };
-const SUPPRESSION: Softness = Softness { from: 0.55, to: 0.95 };
+const RESCORED_TRACKS: usize = 48;
+const VOTERS: IouRamp = IouRamp { from: 0.5, to: 0.95 };
+const SUPPRESSION: IouRamp = IouRamp { from: 0.55, to: 0.95 };
 /// What one frame's evidence is worth against a track's, when a box would begin a track.
 const NEWCOMER_HANDICAP: f32 = 0.25;
 /// A track ends when less of its box than this is in the picture.
 const LEAST_IN_VIEW: f32 = 0.3;
-
-/// One frame, with all that can be worked out without the frames before it.
-pub struct Analysis(pub Box<Workspace>);
-
-impl Analysis {
-    pub fn of(engine: &Engine, picture: &Picture) -> Result<Self> {
-        engine.run(picture, Some(UNJUDGED_CANDIDATES)).map(Self)
-    }
-}
 
 /// One frame's result. The arrays are parallel to those of `selection`.
 pub struct Tracked {
@@ -66,23 +56,19 @@ pub struct Tracker {
     next_id: i64,
     carried: Vec<Rect>,
     candidates: Vec<Candidate>,
-    table: BoxTable,
+    table: SoftNms,
     unselected: Vec<Option<Track>>,
     tracked: Tracked,
 }
 
 impl Tracker {
-    pub fn new(engine: &Engine) -> Self {
+    pub fn new(level: Level, filters: Arc<Filters>) -> Self {
         let (before, after, tracks, scores, lost, carried, candidates, table, unselected) =
             Default::default();
-        let tracked = Tracked {
-            selection: Selection::new(engine.filters.clone()),
-            ids: vec![],
-            ages: vec![],
-            velocities: vec![],
-        };
+        let tracked =
+            Tracked { selection: Selection::new(filters), ids: vec![], ages: vec![], velocities: vec![] };
         Self {
-            level: engine.level,
+            level,
             last: None,
             panning: Camera::default(),
             before,
@@ -105,7 +91,7 @@ impl Tracker {
     }
 
     /// `time` is in seconds.
-    pub fn advance(&mut self, Analysis(frame): &mut Analysis, time: f64) -> Result<&Tracked> {
+    pub fn advance(&mut self, frame: &mut Workspace, time: f64) -> Result<&Tracked> {
         let last_time = self.last.map_or(f64::NEG_INFINITY, |(time, _)| time);
         require(time.is_finite(), format_args!("time must be a finite number of seconds, not {time}"))?;
         require(
@@ -151,11 +137,11 @@ impl Tracker {
         }
         tracks.iter_mut().for_each(|track| track.rect = track.rect.within(size));
         carried.clear();
-        carried.extend(tracks.iter().take(JUDGED_TRACKS).map(|track| track.rect));
+        carried.extend(tracks.iter().take(RESCORED_TRACKS).map(|track| track.rect));
 
         candidates.clear();
-        if let Some(judge) = frame.method.judge() {
-            judge.candidates(
+        if let Some(rescorer) = frame.method.rescorer() {
+            rescorer.candidates(
                 &Context { level: *level, threads: &Threads::one(), clock: &mut frame.clock },
                 carried,
                 candidates,
@@ -203,13 +189,16 @@ impl Tracker {
     }
 
     fn show(&mut self, frame: &mut Workspace, size: [f32; 2]) {
-        let (Tracked { selection, ids, ages, velocities }, judge) = (&mut self.tracked, frame.method.judge());
+        let (Tracked { selection, ids, ages, velocities }, rescorer) =
+            (&mut self.tracked, frame.method.rescorer());
         ids.clear();
         ages.clear();
         velocities.clear();
         for (track, &score) in self.tracks.iter_mut().zip(&self.scores) {
-            let more = selection
-                .offer(track.rect.within(size), judge.as_ref().map_or(score, |judge| judge.chance(score)));
+            let more = selection.offer(
+                track.rect.within(size),
+                rescorer.as_ref().map_or(score, |rescorer| rescorer.calibrated(score)),
+            );
             if selection.rects.len() > ids.len() {
                 ids.push(*track.id.get_or_insert_with(|| {
                     self.next_id += 1;

@@ -5,8 +5,8 @@ use fearless_simd::{u8x16, u8x32, u16x16};
 
 use crate::boxes::Rect;
 use crate::image::{Plane, Rgb};
-use crate::lanes::{distance, halve};
-use crate::simd::{Level, dispatch};
+use crate::runtime::lanes::{distance, halve};
+use crate::runtime::simd::{Level, dispatch};
 
 const WIDTH: usize = 16;
 const ROWS: usize = 8;

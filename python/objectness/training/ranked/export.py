@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness.errors import ObjectnessError
-from objectness.model_files import ModelBytes
+from objectness.proposing.model_files import ModelBytes
 from objectness.training.ranked import network
 from objectness.training.ranked.network import BACKBONE, FIRST_PASS, Parameters
 

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from safetensors.numpy import load
 from sklearn.isotonic import IsotonicRegression
 
+from objectness._support.progress import Progress
 from objectness.datasets.photo import Photo
 from objectness.errors import ObjectnessError
-from objectness.geometry import iou
-from objectness.model_files import ModelBytes, encode_model, read_model
-from objectness.progress import Progress
-from objectness.proposer import Proposer
+from objectness.proposing.model_files import ModelBytes, encode_model, read_model
+from objectness.proposing.proposer import Proposer
+from objectness.results.geometry import iou
 from objectness.training.ranked.descent import descend
 from objectness.training.ranked.export import VERSION, Tensors, dequantise, quantise
 from objectness.training.ranked.network import initial_parameters

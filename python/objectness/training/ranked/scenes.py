@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from objectness import _core
 from objectness.datasets.photo import Photo
-from objectness.geometry import areas
-from objectness.picture import Orientation, Picture
+from objectness.media.picture import Orientation, Picture
+from objectness.results.geometry import areas
 
 Boxes = NDArray[np.float32]
 

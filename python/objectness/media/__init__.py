@@ -1,0 +1,1 @@
+"""Pixels as they come: arrays, decoded frames and image files."""

@@ -1,0 +1,169 @@
+"""Arrays and decoded frames, described so that the core can read their pixels in place."""
+
+import struct
+import sys
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from objectness import _core
+from objectness._support.checks import one_of
+from objectness.errors import ObjectnessError
+from objectness.media.ffmpeg import display_matrix
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+
+
+class Orientation(NamedTuple):
+    """How to stand a stored picture upright: the flips first, then the transposition."""
+
+    flip_x: bool = False
+    flip_y: bool = False
+    transpose: bool = False
+
+
+Image: TypeAlias = "NDArray[np.uint8] | VideoFrame | Picture"
+Channels: TypeAlias = tuple[int | None, int | None, int | None]
+"""For each of a picture's three channels, its byte within a layer's pixel."""
+Layer: TypeAlias = tuple[NDArray[np.uint8], Channels]
+YuvMatrix: TypeAlias = tuple[float, float, bool]
+"""The shares of red and of blue in luma, and whether the range is full."""
+Pixels: TypeAlias = tuple[list[Layer], YuvMatrix | None, Orientation]
+
+_AS_STORED = Orientation()
+_GREY: Channels = (0, 0, 0)
+_ORDERS: dict[str, Channels] = {"rgb": (0, 1, 2), "bgr": (2, 1, 0)}
+_SEPARATE: tuple[Channels, ...] = ((0, None, None), (None, 0, None), (None, None, 0))
+_WIDEST_PIXEL = 16  # Past this many bytes from pixel to pixel, a copy is quicker than reading the gaps.
+
+# The formats read in place: for each plane, the bytes of a pixel and the channels in them.
+_PLANAR = tuple((1, channels) for channels in _SEPARATE)
+_YUV_FORMATS: dict[str, tuple[tuple[int, Channels], ...]] = {
+    **{f"{family}{sampling}p": _PLANAR for family in ("yuv", "yuvj") for sampling in (420, 422, 444)},
+    "nv12": (_PLANAR[0], (2, (None, 0, 1))),
+    "nv21": (_PLANAR[0], (2, (None, 1, 0))),
+}
+_RGB_FORMATS: dict[str, tuple[tuple[int, Channels], ...]] = {
+    "rgb24": ((3, _ORDERS["rgb"]),),
+    "bgr24": ((3, _ORDERS["bgr"]),),
+    "rgba": ((4, _ORDERS["rgb"]),),
+    "bgra": ((4, _ORDERS["bgr"]),),
+}
+# By FFmpeg's AVColorSpace: BT.709, FCC, SMPTE 240M and both BT.2020s. Untagged means BT.601.
+_LUMA_SHARES = {
+    1: (0.2126, 0.0722),
+    4: (0.3, 0.11),
+    7: (0.212, 0.087),
+    9: (0.2627, 0.0593),
+    10: (0.2627, 0.0593),
+}
+_BT601 = (0.299, 0.114)
+_FULL_RANGE = 2
+
+
+def orientation_of(frame: "VideoFrame") -> Orientation | None:
+    """What the frame's display matrix says, to the nearest quarter turn; None if it has none."""
+    matrix = display_matrix(frame)
+    if matrix is None:
+        return None
+    a, b, _, c, d = struct.unpack_from("5i", matrix)
+    return Orientation(b < 0, c < 0, True) if abs(b) > abs(a) else Orientation(a < 0, d < 0, False)
+
+
+class Picture:
+    """A view of an image's pixels, with its upright `width` and `height`."""
+
+    __slots__ = ("height", "pixels", "width")
+
+    def __init__(self, layers: list[Layer], yuv: YuvMatrix | None, orientation: Orientation) -> None:
+        self.pixels: Pixels = (layers, yuv, orientation)
+        rows, columns, _ = layers[0][0].shape
+        self.width: int = rows if orientation.transpose else columns
+        self.height: int = columns if orientation.transpose else rows
+
+    @staticmethod
+    def of(image: Image, channel_order: str = "rgb", orientation: Orientation | None = None) -> "Picture":
+        """Wraps an array or an `av.VideoFrame`, copying only layouts that the core cannot read."""
+        if isinstance(image, np.ndarray):
+            return Picture(_array_layers(image, channel_order), None, orientation or _AS_STORED)
+        if isinstance(image, Picture):
+            return image
+        # Whoever has a frame has imported av; nobody else should pay for that.
+        if "av" in sys.modules and isinstance(image, sys.modules["av"].VideoFrame):
+            return Picture(*_frame_layers(image), orientation or orientation_of(image) or _AS_STORED)
+        raise ObjectnessError(
+            f"an image must be a NumPy array or an av.VideoFrame, not {type(image).__name__}"
+        )
+
+    def to_ndarray(self, size: int | None = None) -> NDArray[np.uint8]:
+        """Upright RGB, HxWx3, shrunk if its longer side is over `size`."""
+        longest = max(self.width, self.height)
+        return _core.to_rgb(self.pixels, min(size or longest, longest))
+
+    def resized(self, width: int, height: int) -> NDArray[np.uint8]:
+        """Upright RGB at exactly this size."""
+        return _core.resize(self.pixels, width, height)
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > _core.MAX_PIXELS:
+        raise ObjectnessError(f"the image is {width}x{height}, over the limit of {_core.MAX_PIXELS} pixels")
+    if width * height == 0:
+        raise ObjectnessError(f"the image is empty ({width}x{height})")
+
+
+def _array_layers(image: NDArray[Any], channel_order: str) -> list[Layer]:
+    if image.dtype != np.uint8:
+        raise ObjectnessError(f"the image's dtype must be uint8, not {image.dtype}")
+    one_of("channel_order", channel_order, _ORDERS)
+    if image.ndim == 2:
+        image = image[:, :, None]
+    if image.ndim != 3 or image.shape[2] not in (1, 3, 4):
+        raise ObjectnessError(f"the image's shape must be HxW, HxWx3 or HxWx4, not {image.shape}")
+    height, width, depth = image.shape
+    _check_size(width, height)
+    channels = _GREY if depth == 1 else _ORDERS[channel_order]
+    row, pixel, channel = image.strides
+    if row > 0 and depth <= pixel <= _WIDEST_PIXEL and (channel == 1 or depth == 1):
+        return [(image, channels)]
+    if row > 0 and depth <= pixel <= _WIDEST_PIXEL and channel == -1:  # as in bgr[..., ::-1]
+        return [(image[:, :, 2::-1], channels[::-1])]
+    if row > 0 and pixel == 1:  # as in chw.transpose(1, 2, 0)
+        return [(image[:, :, source, None], alone) for source, alone in zip(channels, _SEPARATE, strict=True)]
+    return [(np.ascontiguousarray(image), channels)]
+
+
+def _frame_layers(frame: "VideoFrame") -> tuple[list[Layer], YuvMatrix | None]:
+    _check_size(frame.width, frame.height)
+    name = frame.format.name
+    planes: tuple[Any, ...] = frame.planes  # They are buffers, which their stubs omit.
+    layout = _YUV_FORMATS.get(name) or _RGB_FORMATS.get(name)
+    if layout is None or planes[0].line_size < 0:
+        return _converted_layers(frame)
+    layers: list[Layer] = [
+        (
+            np.ndarray((plane.height, plane.width, step), np.uint8, plane, 0, (plane.line_size, step, 1)),
+            channels,
+        )
+        for plane, (step, channels) in zip(planes, layout, strict=True)
+    ]
+    if name in _RGB_FORMATS:
+        return layers, None
+    full_range = frame.color_range == _FULL_RANGE or name.startswith("yuvj")
+    return layers, (*_LUMA_SHARES.get(frame.colorspace, _BT601), full_range)
+
+
+def _converted_layers(frame: "VideoFrame") -> tuple[list[Layer], YuvMatrix | None]:
+    import av
+
+    try:
+        pixels = frame.format
+        if pixels.is_rgb or pixels.has_palette or len(pixels.components) < 3 or pixels.name in _YUV_FORMATS:
+            return _array_layers(frame.to_ndarray(format="rgb24"), "rgb"), None
+        # Deep or packed YUV: repacking costs a fraction of FFmpeg's conversion to RGB.
+        sampling = 420 if pixels.chroma_height(2) == 1 else 422 if pixels.chroma_width(2) == 1 else 444
+        return _frame_layers(frame.reformat(format=f"yuv{sampling}p"))
+    except (av.FFmpegError, ValueError) as error:
+        raise ObjectnessError(f"cannot convert a frame in the format {frame.format.name}: {error}") from None

@@ -1,0 +1,1 @@
+"""From a picture to its boxes, and from those to a frame."""

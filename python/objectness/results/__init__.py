@@ -1,0 +1,1 @@
+"""What the product gives: boxes, masks and frames."""

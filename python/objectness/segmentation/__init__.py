@@ -1,0 +1,1 @@
+"""Edges, nested regions and superpixels."""

@@ -1,0 +1,18 @@
+"""How a file is written."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from objectness._support.options import Options, Text
+
+
+class WriteOptions(Options, kw_only=True):
+    overwrite: Annotated[bool, Meta(description="Replace output files that exist.")] = False
+    draw: Annotated[
+        int, Meta(ge=0, description="How many of the best boxes to draw on pictures and video.")
+    ] = 10
+
+
+class OutputOptions(WriteOptions, kw_only=True):
+    path: Text
