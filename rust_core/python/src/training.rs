@@ -36,8 +36,9 @@ pub fn bing_windows<'py>(
 pub fn ranked_inputs<'py>(
     py: Python<'py>,
     pixels: Pixels,
+    cues: bool,
 ) -> PyResult<(Bound<'py, PyArray3<u8>>, Matrix<'py, f32>)> {
-    let (input, shape, regions) = pixels.read(py, training::ranked_inputs)?;
+    let (input, shape, regions) = pixels.read(py, |picture| training::ranked_inputs(picture, cues))?;
     Ok((input.into_pyarray(py).reshape(shape)?, boxes(py, &regions)))
 }
 

@@ -5,4 +5,4 @@ mod rect;
 pub mod selection;
 pub mod soft_nms;
 
-pub use rect::{Candidate, Rect};
+pub use rect::{Candidate, Rect, keep_best};

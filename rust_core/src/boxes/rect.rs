@@ -99,3 +99,13 @@ pub struct Candidate {
     pub rect: Rect,
     pub score: f32,
 }
+
+/// Best first.
+pub fn keep_best(candidates: &mut Vec<Candidate>, count: usize) {
+    let by_score = |a: &Candidate, b: &Candidate| b.score.total_cmp(&a.score);
+    if count < candidates.len() {
+        candidates.select_nth_unstable_by(count, by_score);
+        candidates.truncate(count);
+    }
+    candidates.sort_unstable_by(by_score);
+}

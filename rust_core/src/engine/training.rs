@@ -12,6 +12,7 @@ use crate::methods::bing::{self, Line, SIDES, Search};
 use crate::methods::ranked::merged::MergedRegions;
 pub use crate::methods::regions::RegionSamples;
 use crate::network::cues::Cues;
+use crate::network::pixels;
 use crate::network::tensor::Tensor;
 use crate::runtime::clock::StageClock;
 pub use crate::runtime::model_file::checksum;
@@ -46,10 +47,14 @@ pub fn bing_windows(picture: &Picture, filter: bing::Weights<f32>) -> Result<(Ve
 
 /// For a picture at its own size: the network's input as rows, columns and channels, and the boxes of merged
 /// regions.
-pub fn ranked_inputs(picture: &Picture) -> Result<(Vec<u8>, [usize; 3], Vec<Rect>)> {
+pub fn ranked_inputs(picture: &Picture, cues: bool) -> Result<(Vec<u8>, [usize; 3], Vec<Rect>)> {
     let (image, level) = (planes(picture, picture.upright_size())?, Level::chosen()?);
     let (mut input, mut regions) = (Tensor::default(), vec![]);
-    Cues::default().extract(level, &image, &mut input);
+    if cues {
+        Cues::default().extract(level, &image, &mut input)
+    } else {
+        pixels::extract(level, &image, &mut input)
+    }
     MergedRegions::default().run(level, &image, &mut regions);
     Ok((input.to_vec(), [input.height, input.width, input.channels], regions))
 }

@@ -40,7 +40,7 @@ pub struct Cues {
 impl Cues {
     pub fn extract(&mut self, level: Level, image: &Rgb, out: &mut Tensor) {
         let [width, height] = [image.width(), image.height()].map(|side| side.div_ceil(CUE_STRIDE));
-        out.reshape(width, height, CUES);
+        out.reshape([width, height], CUES, 0);
         self.luma.reshape(4 * width + 2, 4 * height + 2);
         self.halves.iter_mut().for_each(|half| half.reshape(2 * width + 2, 2 * height + 2));
         self.chroma.iter_mut().for_each(|rows| rows.reshape(4 * width + 2, 2));

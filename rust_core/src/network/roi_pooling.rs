@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::convolution::{BLOCK, activate};
+use super::requantise::{BLOCK, floats, store_bytes};
 use super::tensor::Tensor;
 use crate::boxes::Rect;
 use crate::image::grow;
@@ -103,10 +103,8 @@ impl Integral {
                     store(corner, &mut left.0, at);
                 }
                 if x > 0 && y > 0 {
-                    activate(
-                        simd,
-                        &means,
-                        &[0; BLOCK],
+                    store_bytes(
+                        floats(simd, &means),
                         &mut out[((y - 1) * CELLS + x - 1) * POOLED_CHANNELS..],
                     );
                 }
@@ -137,7 +135,7 @@ mod tests {
             (width, height, seed) in (1..14usize, 1..14usize, any::<u64>()),
             halves in (0..20u8, 0..20u8, 1..30u8, 1..30u8),
         ) {
-            let map = Tensor::noise(seed, width, height, POOLED_CHANNELS);
+            let map = Tensor::noise(seed, [width, height], POOLED_CHANNELS, 0);
             let [x, y, across, down] = <[u8; 4]>::from(halves).map(|halves| f32::from(halves) / 2.0);
             let share = |start: f32, side: f32, cell: usize, at: usize| {
                 let (from, to) = (start + side * GRID[cell], start + side * GRID[cell + 1]);

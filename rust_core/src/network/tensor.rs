@@ -1,16 +1,22 @@
 //! The network's activations: bytes, with channels innermost.
 
+use std::ops::Range;
+
 use crate::image::grow;
+use crate::runtime::threads::Threads;
 
-/// Activations have seven bits, so that two products with a weight fit AVX2's 16-bit sums.
+/// Activations have seven bits, so that two products with a weight fit a 16-bit sum.
 pub const MAX_ACTIVATION: u8 = 127;
-/// Cells of zeros before each row and column, and after them, for convolutions to run over.
-pub const BEFORE: usize = 1;
-pub const AFTER: usize = 2;
-/// The cells that a convolution makes at once. It may read, but not write, past a row's end.
-pub const TILE: usize = 8;
+/// What stands for zero in a map that has no ReLU.
+pub const SIGNED_ZERO: u8 = 64;
+/// Cells of zeros all round, for convolutions to run over.
+const BORDER: usize = 2;
+/// Cells after the last row that a kernel may read, for outputs that it will not keep.
+const SLACK: usize = 8;
+/// A thread takes about this many cells at a time.
+const CELLS_A_BAND: usize = 256;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Tensor {
     pub width: usize,
     pub height: usize,
@@ -18,30 +24,53 @@ pub struct Tensor {
     /// Bytes from one row to the next.
     pub stride: usize,
     pub data: Vec<u8>,
+    zero: u8,
+    /// Where the first cell is: on a cache line, so that no block of channels straddles two.
+    origin: usize,
 }
 
 impl Tensor {
-    /// Zeroes the border and leaves the cells unspecified.
-    pub fn reshape(&mut self, width: usize, height: usize, channels: usize) {
-        if (self.width, self.height, self.channels) == (width, height, channels) {
+    /// Fills the border with `zero`, and leaves the cells unspecified.
+    pub fn reshape(&mut self, [width, height]: [usize; 2], channels: usize, zero: u8) {
+        if (self.width, self.height, self.channels, self.zero) == (width, height, channels, zero) {
             return;
         }
-        (self.width, self.height, self.channels) = (width, height, channels);
-        self.stride = (BEFORE + width + AFTER) * channels;
-        let length = (BEFORE + height + AFTER) * self.stride + 2 * TILE * channels;
+        (self.width, self.height, self.channels, self.zero) = (width, height, channels, zero);
+        // One row's right border is the next row's left.
+        self.stride = (width + BORDER) * channels;
+        let before = BORDER * (self.stride + channels);
+        let length = before + (height + BORDER) * self.stride + SLACK * channels + 64;
         grow(&mut self.data, length);
+        self.origin = before + self.data[before..].as_ptr().align_offset(64) % 64;
         let mut border = 0;
         for y in 0..height {
             let cells = self.offset(0, y);
-            self.data[border..cells].fill(0);
+            self.data[border..cells].fill(zero);
             border = cells + width * channels;
         }
-        self.data[border..length].fill(0);
+        self.data[border..length].fill(zero);
+    }
+
+    /// Calls `work(rows, bytes)` on bands of rows, whose bytes start at their first cell.
+    pub fn for_each_band(&mut self, threads: &Threads, work: impl Fn(Range<usize>, &mut [u8]) + Sync) {
+        let (stride, height) = (self.stride, self.height);
+        let rows = if threads.count() == 1 {
+            height
+        } else {
+            CELLS_A_BAND.div_ceil(self.width).min(height.div_ceil(2))
+        };
+        threads.for_each_chunk(
+            &mut self.data[self.origin..][..height * stride],
+            rows * stride,
+            |band, bytes| {
+                work(band * rows..band * rows + bytes.len() / stride, bytes);
+            },
+        );
     }
 
     #[inline(always)]
     pub fn offset(&self, x: usize, y: usize) -> usize {
-        (y + BEFORE) * self.stride + (x + BEFORE) * self.channels
+        self.origin + y * self.stride + x * self.channels
     }
 
     #[inline(always)]
@@ -56,15 +85,22 @@ impl Tensor {
     }
 
     #[cfg(test)]
-    pub fn noise(seed: u64, width: usize, height: usize, channels: usize) -> Self {
+    pub fn noise(seed: u64, [width, height]: [usize; 2], channels: usize, zero: u8) -> Self {
         let mut tensor = Self::default();
-        tensor.reshape(width, height, channels);
+        tensor.reshape([width, height], channels, zero);
         for (y, bytes) in
             crate::testing::noise(seed, width * height * channels).chunks(width * channels).enumerate()
         {
             tensor.row_mut(y).iter_mut().zip(bytes).for_each(|(cell, byte)| *cell = byte & MAX_ACTIVATION);
         }
         tensor
+    }
+
+    /// A value of the map as it would be with `reach` cells of `zero` before it, and any number after.
+    #[cfg(test)]
+    pub fn padded(&self, x: usize, y: usize, reach: usize, channel: usize, zero: u8) -> i32 {
+        let inside = (reach..self.width + reach).contains(&x) && (reach..self.height + reach).contains(&y);
+        i32::from(if inside { self.row(y - reach)[(x - reach) * self.channels + channel] } else { zero })
     }
 
     /// The cells without their border.

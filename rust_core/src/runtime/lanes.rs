@@ -35,11 +35,13 @@ pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The nearest integer, ties to even, in the low 16 bits of each lane; the high bits are junk. Adding
-/// 1.5 × 2^23 leaves a float no bits for a fraction.
+/// Adding 1.5 × 2^23 leaves a float no bits for a fraction.
+pub const ROUNDER: f32 = 12_582_912.0;
+
+/// The nearest integer, ties to even, in the low 16 bits of each lane; the high bits are junk.
 #[inline(always)]
 pub fn rounded<S: Simd>(values: S::f32s) -> S::u32s {
-    (values + 12_582_912.0).to_bits()
+    (values + ROUNDER).to_bits()
 }
 
 /// The first `count` means of 2×2 pixels. All three rows need a vector's worth of slack.

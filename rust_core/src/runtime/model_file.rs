@@ -1,5 +1,6 @@
 //! Model files: safetensors, whose metadata holds `kind`, `version` and the training `settings`.
 
+use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
 use crate::{Error, Result};
@@ -81,11 +82,27 @@ impl<'a> ModelFile<'a> {
         Error::Model { name: self.name.into(), reason: format!("it is damaged ({reason})") }
     }
 
+    /// Refuses the file unless `holds`; `what` is a part of it.
+    pub fn check(&self, holds: bool, what: &str) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.damaged(format_args!("{what} is inconsistent"))) }
+    }
+
+    /// Of a tensor of `N` dimensions.
+    pub fn shape<const N: usize>(&self, key: &str) -> Result<[usize; N]> {
+        let shape = self.view(key)?.shape().try_into();
+        shape.map_err(|_| self.damaged(format_args!("{key} has the wrong rank")))
+    }
+
+    fn view(&self, key: &str) -> Result<TensorView<'a>> {
+        self.tensors.tensor(key).map_err(|_| self.damaged(format_args!("{key} is missing")))
+    }
+
     /// A tensor of `N` dimensions with finite values, and its shape.
     pub fn tensor<T: Element, const N: usize>(&self, key: &str) -> Result<(Vec<T>, [usize; N])> {
-        let view = self.tensors.tensor(key).map_err(|_| self.damaged(format_args!("{key} is missing")))?;
-        let shape = <[usize; N]>::try_from(view.shape()).ok().filter(|_| view.dtype() == T::DTYPE);
-        let shape = shape.ok_or_else(|| self.damaged(format_args!("{key} has the wrong type or rank")))?;
+        let (view, shape) = (self.view(key)?, self.shape(key)?);
+        if view.dtype() != T::DTYPE {
+            return Err(self.damaged(format_args!("{key} has the wrong type")));
+        }
         let values = T::read(view.data());
         if !values.iter().all(|value| value.is_finite()) {
             return Err(self.damaged(format_args!("{key} is not finite")));

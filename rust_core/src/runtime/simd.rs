@@ -5,6 +5,8 @@
 use crate::{Error, Result};
 
 pub const LEVEL_VARIABLE: &str = "OBJECTNESS_SIMD";
+/// Lowest first.
+const NAMES: [&str; 6] = ["scalar", "neon", "dotprod", "avx2", "avx-vnni", "avx512"];
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug)]
@@ -12,8 +14,14 @@ pub enum Level {
     Scalar(fearless_simd::Fallback),
     #[cfg(target_arch = "aarch64")]
     Neon(fearless_simd::Neon),
+    /// With Armv8.2's dot product.
+    #[cfg(target_arch = "aarch64")]
+    Dotprod(fearless_simd::Neon),
     #[cfg(target_arch = "x86_64")]
     Avx2(fearless_simd::Avx2),
+    /// Alder Lake's and Zen 5's dot product on 256 bits.
+    #[cfg(target_arch = "x86_64")]
+    AvxVnni(fearless_simd::Avx2),
     /// Ice Lake's and Zen 4's: with VPOPCNTDQ, VBMI and VNNI.
     #[cfg(target_arch = "x86_64")]
     Avx512(fearless_simd::Avx512),
@@ -25,10 +33,26 @@ impl Level {
         let mut levels = vec![Level::Scalar(fearless_simd::Fallback::new())];
         let detected = fearless_simd::Level::new();
         #[cfg(target_arch = "aarch64")]
-        levels.extend(detected.as_neon().map(Level::Neon));
+        levels.extend(
+            [
+                detected.as_neon().map(Level::Neon),
+                detected
+                    .as_neon()
+                    .filter(|_| std::arch::is_aarch64_feature_detected!("dotprod"))
+                    .map(Level::Dotprod),
+            ]
+            .into_iter()
+            .flatten(),
+        );
         #[cfg(target_arch = "x86_64")]
         levels.extend(
-            detected.as_avx2().map(Level::Avx2).into_iter().chain(detected.as_avx512().map(Level::Avx512)),
+            [
+                detected.as_avx2().map(Level::Avx2),
+                detected.as_avx2().filter(|_| is_x86_feature_detected!("avxvnni")).map(Level::AvxVnni),
+                detected.as_avx512().map(Level::Avx512),
+            ]
+            .into_iter()
+            .flatten(),
         );
         levels
     }
@@ -37,12 +61,29 @@ impl Level {
     pub fn chosen() -> Result<Level> {
         let levels = Self::available();
         let wanted = std::env::var(LEVEL_VARIABLE).unwrap_or_default().trim().to_ascii_lowercase();
-        if !["", "scalar", "neon", "avx2", "avx512"].contains(&wanted.as_str()) {
+        let rank = |name: &str| NAMES.iter().position(|&known| known == name);
+        let Some(ceiling) = rank(&wanted).or(wanted.is_empty().then_some(NAMES.len())) else {
             return Err(Error::Setting(format!(
-                "{LEVEL_VARIABLE} must be scalar, neon, avx2 or avx512, not {wanted:?}"
+                "{LEVEL_VARIABLE} must be one of {}, not {wanted:?}",
+                NAMES.join(", ")
             )));
+        };
+        Ok(levels
+            .into_iter()
+            .rfind(|level| rank(level.name()) <= Some(ceiling))
+            .expect("scalar is the lowest"))
+    }
+
+    /// Whether one instruction multiplies four bytes by four weights and adds them to a lane.
+    #[inline(always)]
+    pub fn has_dot_product(self) -> bool {
+        match self {
+            #[cfg(target_arch = "aarch64")]
+            Level::Dotprod(_) => true,
+            #[cfg(target_arch = "x86_64")]
+            Level::AvxVnni(_) | Level::Avx512(_) => true,
+            _ => false,
         }
-        Ok(*levels.iter().find(|level| level.name() == wanted).unwrap_or(&levels[levels.len() - 1]))
     }
 
     pub fn name(self) -> &'static str {
@@ -50,8 +91,12 @@ impl Level {
             Level::Scalar(_) => "scalar",
             #[cfg(target_arch = "aarch64")]
             Level::Neon(_) => "neon",
+            #[cfg(target_arch = "aarch64")]
+            Level::Dotprod(_) => "dotprod",
             #[cfg(target_arch = "x86_64")]
             Level::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Level::AvxVnni(_) => "avx-vnni",
             #[cfg(target_arch = "x86_64")]
             Level::Avx512(_) => "avx512",
         }
@@ -75,9 +120,9 @@ macro_rules! dispatch {
         match $level {
             $crate::runtime::simd::Level::Scalar(token) => $crate::runtime::simd::dispatch!(@run token, $simd => $body),
             #[cfg(target_arch = "aarch64")]
-            $crate::runtime::simd::Level::Neon(token) => $crate::runtime::simd::dispatch!(@run token, $simd => $body),
+            $crate::runtime::simd::Level::Neon(token) | $crate::runtime::simd::Level::Dotprod(token) => $crate::runtime::simd::dispatch!(@run token, $simd => $body),
             #[cfg(target_arch = "x86_64")]
-            $crate::runtime::simd::Level::Avx2(token) => $crate::runtime::simd::dispatch!(@run token, $simd => $body),
+            $crate::runtime::simd::Level::Avx2(token) | $crate::runtime::simd::Level::AvxVnni(token) => $crate::runtime::simd::dispatch!(@run token, $simd => $body),
             #[cfg(target_arch = "x86_64")]
             $crate::runtime::simd::Level::Avx512(token) => $crate::runtime::simd::dispatch!(@run token, $simd => $body),
         }

@@ -21,14 +21,16 @@ use track::{Step, Track};
 
 /// This many boxes are followed however few are asked for, so that a small `top_k` costs no steadiness.
 const LEAST_TRACKS: usize = 100;
+/// Matching takes the square of their number, so any further boxes are passed on as new in each frame.
+const MOST_TRACKS: usize = 2000;
 /// The boxes taken from a method that cannot score the carried ones.
 pub const PLAIN_CANDIDATES: usize = 1000;
 /// The best this many tracks are scored and adjusted on the new frame.
 const RESCORED_TRACKS: usize = 48;
 const VOTERS: IouRamp = IouRamp { from: 0.5, to: 0.95 };
-const SUPPRESSION: IouRamp = IouRamp { from: 0.55, to: 0.95 };
+const SUPPRESSION: IouRamp = IouRamp { from: 0.63, to: 0.95 };
 /// What one frame's evidence is worth against a track's, when a box would begin a track.
-const NEWCOMER_HANDICAP: f32 = 0.25;
+const NEWCOMER_HANDICAP: f32 = 0.15;
 /// A track ends when less of its box than this is in the picture.
 const LEAST_IN_VIEW: f32 = 0.3;
 
@@ -153,6 +155,7 @@ impl Tracker {
                 rects
                     .iter()
                     .zip(scores)
+                    .take(MOST_TRACKS)
                     .map(|(rect, &score)| Candidate { rect: rect.scaled(to_working), score }),
             );
         }
@@ -181,7 +184,7 @@ impl Tracker {
             let known = index.checked_sub(fresh).and_then(|place| unselected[place].take());
             tracks.push(known.unwrap_or(Track::new(candidates[index])).selected(score, seconds));
             scores.push(score);
-            tracks.len() < selection.top_k().max(LEAST_TRACKS)
+            tracks.len() < selection.top_k().clamp(LEAST_TRACKS, MOST_TRACKS)
         });
         lost.extend(unselected.iter().flatten());
         lost.iter_mut().for_each(|track| track.lost += seconds);
@@ -208,8 +211,19 @@ impl Tracker {
                 velocities.push([0, 1].map(|axis| track.velocity[axis] * selection.scale()[axis]));
             }
             if !more {
+                return;
+            }
+        }
+        let (own, ceiling) = (&frame.selection, selection.scores.last().copied().unwrap_or(1.0));
+        for (rect, score) in own.rects.iter().zip(&own.scores).skip(MOST_TRACKS) {
+            if !selection.offer(rect.scaled(own.scale().map(f32::recip)), score.min(ceiling)) {
                 break;
             }
         }
+        let untracked = (selection.rects.len() - ids.len()) as i64;
+        ids.extend(self.next_id + 1..=self.next_id + untracked);
+        self.next_id += untracked;
+        ages.resize(ids.len(), 0.0);
+        velocities.resize(ids.len(), [0.0; 2]);
     }
 }

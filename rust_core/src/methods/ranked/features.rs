@@ -1,19 +1,20 @@
 //! The convolutional part of the network, at one scale or several.
 
-use super::model::Model;
+use super::model::{Model, Operation, Shape};
 use crate::boxes::Rect;
 use crate::image::Rgb;
-use crate::image::shrink::{Picture, Shrinker, fit};
-use crate::methods::DEFAULT_SIZE;
+use crate::image::shrink::{Picture, Shrinker};
 use crate::network::cues::Cues;
 use crate::network::roi_pooling::Integral;
 use crate::network::tensor::Tensor;
+use crate::network::{Skip, pixels};
 use crate::runtime::Context;
 use crate::runtime::simd::dispatch;
 
-/// The network knows objects up to about `DEFAULT_SIZE`, so a longer picture is also seen at coarser scales.
-const LONGEST_ALONE: usize = 700;
-/// A smaller picture is enlarged towards this, at most twice: its objects would span too few cells.
+/// The network knows objects up to about its native length, so a picture over this many fifths of that is also
+/// seen at coarser scales.
+const FIFTHS_ALONE: usize = 7;
+/// For cues, a smaller picture is enlarged towards this, at most twice: its objects would span too few cells.
 const ENLARGED: usize = 320;
 /// A box belongs to the coarsest scale at which it is about this large.
 const COMFORTABLE_SIDE: f32 = 64.0;
@@ -22,8 +23,8 @@ const COMFORTABLE_SIDE: f32 = 64.0;
 pub struct Scale {
     /// This scale's pixels per working pixel.
     pub zoom: [f32; 2],
-    pub tensors: Vec<Tensor>,
     pub integral: Integral,
+    buffers: Vec<Tensor>,
     cues: Cues,
     shrinker: Shrinker,
     image: Rgb,
@@ -41,14 +42,16 @@ impl Features {
     pub fn compute(&mut self, model: &Model, image: &Rgb, may_enlarge: bool, context: &mut Context) {
         let size = [image.width(), image.height()];
         (self.size, self.used) = (size.map(|side| side as f32), 0);
-        let halved = |&longest: &usize| (longest > LONGEST_ALONE).then(|| (longest / 2).max(DEFAULT_SIZE));
-        let own = size[0].max(size[1]);
-        let finest = if may_enlarge { own.max(ENLARGED.min(2 * own)) } else { own };
+        let (policy, own) = (&model.policy, size[0].max(size[1]));
+        let native = policy.native * own / policy.length(size);
+        let halved =
+            |&longest: &usize| (5 * longest > FIFTHS_ALONE * native).then(|| (longest / 2).max(native));
+        let finest = if may_enlarge && policy.reads_cues { own.max(ENLARGED.min(2 * own)) } else { own };
         for longest in std::iter::successors(Some(finest), halved) {
             if self.scales.len() == self.used {
                 self.scales.push(Scale::default());
             }
-            self.scales[self.used].compute(model, image, fit(size, longest), context);
+            self.scales[self.used].compute(model, image, policy.fitted(size, longest), context);
             self.used += 1;
         }
     }
@@ -68,6 +71,12 @@ impl Features {
 }
 
 impl Scale {
+    /// One that a head reads. The others have been written over.
+    #[inline(always)]
+    pub fn map(&self, model: &Model, map: usize) -> &Tensor {
+        &self.buffers[model.buffers[map]]
+    }
+
     fn compute(&mut self, model: &Model, working: &Rgb, size: [usize; 2], context: &mut Context) {
         self.zoom = [size[0] as f32 / working.width() as f32, size[1] as f32 / working.height() as f32];
         let image = if self.zoom == [1.0; 2] {
@@ -76,19 +85,26 @@ impl Scale {
             self.shrinker.resize(context.level, &Picture::of(working), size, &mut self.image);
             &self.image
         };
-        self.tensors.resize_with(model.layers.len() + 1, Tensor::default);
-        self.cues.extract(context.level, image, &mut self.tensors[0]);
-        context.clock.lap("cues");
-        for (index, layer) in model.layers.iter().enumerate() {
-            let (earlier, later) = self.tensors.split_at_mut(index + 1);
-            layer.dense.convolve(
-                context,
-                &earlier[layer.source],
-                layer.add.map(|add| &earlier[add]),
-                &mut later[0],
-            );
+        self.buffers.resize_with(model.shapes.len(), Tensor::default);
+        match model.policy.reads_cues {
+            true => self.cues.extract(context.level, image, &mut self.buffers[0]),
+            false => pixels::extract(context.level, image, &mut self.buffers[0]),
         }
-        dispatch!(context.level, simd => self.integral.build(simd, &self.tensors[model.pooled.0]));
+        context.clock.lap("input");
+        for (layer, map) in model.layers.iter().zip(1..) {
+            let mut out = std::mem::take(&mut self.buffers[model.buffers[map]]);
+            let (input, Shape { channels, zero, .. }) = (self.map(model, layer.source), model.shapes[map]);
+            out.reshape([input.width, input.height].map(|side| side.div_ceil(layer.stride)), channels, zero);
+            match &layer.operation {
+                Operation::Full(convolution, add) => {
+                    let skip = add.as_ref().map(|(add, gains)| Skip { map: self.map(model, *add), gains });
+                    convolution.convolve(context, input, layer.stride, skip, &mut out);
+                }
+                Operation::Depthwise(depthwise) => depthwise.convolve(context, input, layer.stride, &mut out),
+            }
+            self.buffers[model.buffers[map]] = out;
+        }
+        dispatch!(context.level, simd => self.integral.build(simd, &self.buffers[model.buffers[model.pooled]]));
         context.clock.lap("convolutions");
     }
 }

@@ -12,7 +12,7 @@ use crate::segmentation::graph::{Border, Region, RegionGraph};
 use crate::segmentation::grouping::{Criterion, Grouping};
 use crate::segmentation::superpixels::{Options, Segmenter};
 
-/// The second pass moves every side anyway, so half the default resolution is enough.
+/// The RoI head moves every side anyway, so half the default resolution is enough.
 const LONGEST: usize = DEFAULT_SIZE / 2;
 const SEGMENTS: Options =
     Options { superpixel_size: 4, compactness: 16.0, rounds: 1, k: 60.0, min_superpixels: 4 };
