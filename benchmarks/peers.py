@@ -1,5 +1,6 @@
-"""The fast methods beside OpenCV's BING, and SLIC beside fast-slic, on one thread, in the same run.
+"""Our methods beside YOLO11n, OpenCV's BING and fast-slic, on one thread, in the same run.
 
+    python benchmarks/peers.py yolo IMAGES --yolo-model FILE.xml       needs openvino and OpenCV
     python benchmarks/peers.py opencv IMAGES --opencv-model FOLDER     needs opencv-contrib-python-headless
     python benchmarks/peers.py slic IMAGES                             needs fast-slic
 
@@ -77,15 +78,22 @@ def compare(contestants, images):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("peer", choices=["opencv", "slic"])
+    parser.add_argument("peer", choices=["yolo", "opencv", "slic"])
     parser.add_argument("images", type=Path)
     parser.add_argument("--opencv-model", type=Path)
+    parser.add_argument("--yolo-model", type=Path)
     parser.add_argument("--limit", type=int, default=60)
     args = parser.parse_args()
     images = [read_image(path) for path in sorted(args.images.glob("*.jpg"))[: args.limit]]
-    if not images or (args.peer == "opencv" and not args.opencv_model):
-        parser.error("give a folder with .jpg files and, for opencv, --opencv-model")
+    if not images or not vars(args).get(f"{args.peer}_model", True):
+        parser.error("give a folder with .jpg files and, for opencv and yolo, the model")
     print(f"{len(images)} images, {objectness.simd_level()}", flush=True)
+    if args.peer == "yolo":
+        from yolo_peer import YoloPeer
+
+        peers = {f"YOLO11n at {length}": timed(YoloPeer(args.yolo_model, length)) for length in (320, 640)}
+        compare({**peers, "ranked": timed(objectness.Proposer(threads=1))}, images)
+        return
     if args.peer == "opencv":
         budgets = {"bing": 1000, "bing-e": 1000, "ranked": 100}
         ours = {name: timed(objectness.Proposer(name, top_k, threads=1)) for name, top_k in budgets.items()}

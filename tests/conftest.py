@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import tempfile
@@ -53,7 +54,7 @@ def endpoint():
         yield f"ipc://{folder}/bus"
 
 
-@pytest.fixture(params=["scalar", "neon", "avx2", "avx512"])
+@pytest.fixture(params=["scalar", "neon", "dotprod", "avx2", "avx-vnni", "avx512"])
 def use_level(request, monkeypatch):
     """A call that lowers the core to each instruction set in turn. One that this processor lacks skips."""
 
@@ -63,3 +64,14 @@ def use_level(request, monkeypatch):
             pytest.skip(f"this processor has no {request.param}")
 
     return use
+
+
+@pytest.fixture(scope="session")
+def backbone(require):
+    """The file of a real pretrained network."""
+    from huggingface_hub import hf_hub_download
+
+    name, path = "timm/mobilenetv4_conv_small.e2400_r224_in1k", None
+    with contextlib.suppress(Exception):
+        path = hf_hub_download(name, "model.safetensors")
+    return require(path, f"{name} from huggingface.co")

@@ -1,27 +1,36 @@
 """COCO instances JSON."""
 
-from collections import Counter, defaultdict
+import contextlib
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from objectness._support.files import read_text
-from objectness.datasets.photo import MAX_ANNOTATION_BYTES, Photo, box_array
+from objectness.datasets.photo import MAX_ANNOTATION_BYTES
+from objectness.datasets.records import Reading, Record
 from objectness.errors import ObjectnessError
+
+T = TypeVar("T")
 
 
 class _Image(msgspec.Struct):
     id: int | str
     file_name: str
-    width: int = 0
-    height: int = 0
+    width: float | None = None
+    height: float | None = None
 
 
 class _Annotation(msgspec.Struct):
     image_id: int | str
-    bbox: tuple[float, float, float, float]
-    category_id: int | str = 0
-    iscrowd: int | bool = 0
+    bbox: list[float] | None = None
+    segmentation: list[list[float] | float] | dict[str, Any] | None = None
+    category_id: int | str | None = 0
+    iscrowd: int | bool | None = 0
 
 
 class _Category(msgspec.Struct):
@@ -30,54 +39,79 @@ class _Category(msgspec.Struct):
 
 
 class _Document(msgspec.Struct):
-    images: list[_Image]
-    annotations: list[_Annotation]
-    categories: list[_Category] = []
+    images: list[msgspec.Raw]
+    annotations: list[msgspec.Raw]
+    categories: list[msgspec.Raw] | None = None
 
 
-def read_coco(file: Path) -> list[Photo]:
+def find(path: Path, splits: Sequence[str]) -> Callable[[Reading], list[Record]] | None:
+    """The file itself, or the one that Roboflow, COCO, CVAT or Label Studio put in a folder."""
+    names = [
+        name
+        for split in splits
+        for name in (
+            f"{split}/_annotations.coco.json",
+            f"{split}/*{split}*.json",
+            f"annotations/instances_{split}*.json",
+        )
+    ]
+    names += ["_annotations.coco.json", "annotations/instances_default.json", "result.json", "instances.json"]
+    files = (
+        [path]
+        if path.suffix.lower() == ".json" and path.is_file()
+        else (f for n in names for f in sorted(path.glob(n)))
+    )
+    return next((functools.partial(_read, file) for file in files), None)
+
+
+def _read(file: Path, reading: Reading) -> list[Record]:
     try:
-        document = msgspec.json.decode(read_text(file, MAX_ANNOTATION_BYTES), type=_Document, strict=False)
+        document = msgspec.json.decode(read_text(file, MAX_ANNOTATION_BYTES), type=_Document)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ObjectnessError(f"{file} is not COCO JSON: {error}") from None
-    names = {str(category.id): category.name for category in document.categories}
-    by_image = defaultdict(list)
-    for annotation in document.annotations:
-        by_image[str(annotation.image_id)].append(annotation)
-    listed = Counter(str(image.id) for image in document.images)
-    for repeated in listed - Counter(listed.keys()):
-        raise ObjectnessError(f"{file}: several images have the id {repeated}")
-    for unknown in sorted(by_image.keys() - listed.keys()):
-        raise ObjectnessError(f"{file}: an annotation names image {unknown}, which is not listed")
-    folder = _image_folder(file, document.images[0].file_name) if document.images else file.parent
-    photos = []
-    for image in document.images:
-        boxes, classes, crowds = [], [], []
-        for annotation in by_image[str(image.id)]:
-            x, y, width, height = annotation.bbox
-            if annotation.iscrowd:
-                crowds.append((x, y, x + width, y + height))
-            else:
-                boxes.append((x, y, x + width, y + height))
-                classes.append(names.get(str(annotation.category_id), str(annotation.category_id)))
-        size = (image.width, image.height) if image.width and image.height else None
-        photos.append(
-            Photo(
-                folder / image.file_name,
-                box_array(boxes, file),
-                tuple(classes),
-                box_array(crowds, file),
-                size,
-            )
-        )
-    return photos
 
+    def entries(listed: list[msgspec.Raw] | None, kind: type[T], name: str) -> Iterator[T]:
+        decode = msgspec.json.Decoder(kind, strict=False).decode
+        for number, raw in enumerate(listed or (), 1):
+            try:
+                yield decode(raw)
+            except (msgspec.DecodeError, RecursionError) as error:
+                reading.note(f"skipped a malformed {name}", f"number {number} in {file} ({error})")
 
-def _image_folder(file: Path, first_image: str) -> Path:
-    """Beside the file, or where COCO puts them: val2017/ for annotations/instances_val2017.json."""
+    names = {str(each.id): each.name for each in entries(document.categories, _Category, "category")}
+    images = list(entries(document.images, _Image, "image record"))
+    # Beside the file, or where COCO puts them: val2017/ for annotations/instances_val2017.json.
     above, part = file.absolute().parent.parent, file.stem.rpartition("_")[2]
-    places = (file.parent, file.parent / "images", above / part, above / "images" / part, above / "images")
-    for place in places:
-        if (place / first_image).is_file():
-            return place
-    raise ObjectnessError(f"{file} lists {first_image}, which is in none of {', '.join(map(str, places))}")
+    folders = (file.parent, file.parent / "images", above / part, above / "images" / part, above / "images")
+    listed, records = Counter(str(image.id) for image in images), dict[str, Record]()
+    for image in images:
+        if listed[str(image.id)] > 1:
+            reading.note("skipped an image that shares its id with another", f"{image.id} in {file}")
+        elif path := reading.find_picture(image.file_name, *folders):
+            records[str(image.id)] = Record(
+                path, (image.width, image.height) if image.width and image.height else None
+            )
+    for annotation in entries(document.annotations, _Annotation, "annotation"):
+        if (image_id := str(annotation.image_id)) not in listed:
+            reading.note("skipped an annotation whose image is not listed", f"{image_id} in {file}")
+        elif record := records.get(image_id):
+            category = str(annotation.category_id)
+            record.add(_shape(annotation), None if annotation.iscrowd else names.get(category, category))
+    return list(records.values())
+
+
+def _shape(annotation: _Annotation) -> object:
+    """Its polygon if that is one piece which fills its box, or stands in for it. Else the box."""
+    x, y, width, height = (
+        annotation.bbox if len(annotation.bbox or ()) == 4 and annotation.bbox else (0, 0, 0, 0)
+    )
+    box = np.array([(x, y), (x + width, y + height)])
+    with contextlib.suppress(ValueError, TypeError):
+        outlines: Any = annotation.segmentation
+        points = np.hstack(outlines).reshape(-1, 2)
+        hull = np.array([points.min(0), points.max(0)])
+        if not (width and height) or (
+            len(annotation.segmentation or ()) == 1 and abs(hull - box).max() < 0.1
+        ):
+            return points
+    return box

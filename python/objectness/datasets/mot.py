@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from objectness._support.files import read_text
-from objectness.datasets.photo import MAX_ANNOTATION_BYTES, box_array
+from objectness.datasets.photo import MAX_ANNOTATION_BYTES
 from objectness.errors import ObjectnessError
 from objectness.sources.suffixes import VIDEO_SUFFIX
 
@@ -87,9 +87,17 @@ def read_truth(file: Path) -> Truth:
     if not rows:
         raise ObjectnessError(f"{file} has no boxes")
     rows.sort()
-    xyxy = box_array(
+    xyxy = _box_array(
         [(left - 1, top - 1, left - 1 + width, top - 1 + height) for *_, left, top, width, height in rows],
         file,
     )
     indices, ids = np.array(rows)[:, :2].astype(np.int64).T
     return Truth(indices - 1, ids, xyxy)
+
+
+def _box_array(boxes: list[tuple[float, float, float, float]], where: object) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        xyxy = np.array(boxes, np.float32).reshape(-1, 4)
+    for box in xyxy[~(np.isfinite(xyxy).all(1) & (xyxy[:, 2:] >= xyxy[:, :2]).all(1))]:
+        raise ObjectnessError(f"{where}: the box {box.tolist()} has a negative or undefined size")
+    return xyxy

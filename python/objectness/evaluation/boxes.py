@@ -1,14 +1,14 @@
-"""Recall of the objects in photographs, from a VOC folder or a COCO JSON file."""
+"""Recall of the objects in photographs, labelled in any format."""
 
-import dataclasses
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from objectness.datasets.boxes import read_photos
+from objectness._support.logs import log
+from objectness.datasets import boxes
 from objectness.datasets.photo import Photo
 from objectness.errors import ObjectnessError
 from objectness.evaluation.report import Report, Request, Table
@@ -18,7 +18,7 @@ from objectness.results.geometry import areas, iou
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-DESCRIPTION = "a VOC folder (with Annotations/), a COCO JSON file"
+DESCRIPTION = boxes.DESCRIPTION
 DEFAULT_TOP_K = 1000
 AREAS = {"under 32²": (0, 32**2), "32² to 96²": (32**2, 96**2), "96² and over": (96**2, np.inf)}
 """COCO's small, medium and large, in pixels."""
@@ -41,20 +41,31 @@ class Overlaps:
         return self.best[:, self.budgets.index(budget)]
 
 
-def recognises(dataset: Path) -> bool:
-    return (dataset / "Annotations").is_dir() or (dataset.is_file() and dataset.suffix.lower() == ".json")
+def recognises(request: Request) -> bool:
+    return boxes.find_reader(request.dataset, request.split) is not None
+
+
+def readable(photos: Iterable[Photo]) -> Iterator[tuple[Photo, NDArray[np.uint8]]]:
+    """Each with its pixels. One that cannot be read is reported and left out."""
+    for photo in photos:
+        try:
+            yield photo, photo.read()
+        except ObjectnessError as error:
+            log.warning("skipped a picture: %s", error)
 
 
 def evaluate(request: Request) -> Report:
     proposer = Proposer(**{"top_k": DEFAULT_TOP_K, **request.proposer_options})
-    photos = _with_wanted_classes(read_photos(request.dataset, request.split), request)[: request.limit]
+    photos = _with_wanted_classes(boxes.read_photos(request.dataset, request.split), request)[: request.limit]
     top_k = proposer.top_k
     headline = [budget for budget in (10, 100, 1000) if budget < top_k] + [top_k]
     budgets = sorted({*headline, *np.geomspace(1, top_k, 30).round().astype(int).tolist()})
-    best = [
-        best_overlaps(photo.xyxy, proposer(photo.read()).xyxy, budgets)
-        for photo in request.progress(photos, "Proposing")
-    ]
+    found = {
+        photo: proposer(pixels).xyxy for photo, pixels in readable(request.progress(photos, "Proposing"))
+    }
+    if not (photos := list(found)):
+        raise ObjectnessError(f"no picture of {request.dataset} can be read")
+    best = [best_overlaps(photo.xyxy, xyxy, budgets) for photo, xyxy in found.items()]
     overlaps = Overlaps(
         budgets,
         np.concatenate(best),
@@ -118,12 +129,7 @@ def _with_wanted_classes(photos: list[Photo], request: Request) -> list[Photo]:
     wanted = set(request.classes or known) - set(request.without_classes)
     if not wanted:
         raise ObjectnessError("every class is left out")
-    kept = []
-    for photo in photos:
-        if places := [place for place, name in enumerate(photo.classes) if name in wanted]:
-            classes = tuple(photo.classes[place] for place in places)
-            kept.append(dataclasses.replace(photo, xyxy=photo.xyxy[places], classes=classes))
-    return kept
+    return [kept for photo in photos if len((kept := photo.without(known - wanted)).xyxy)]
 
 
 def _draw(figure: "Figure", overlaps: Overlaps, budgets: list[int]) -> None:

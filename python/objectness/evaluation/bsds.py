@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,8 +23,8 @@ LEVELS = np.arange(1, 100) / 100
 """The benchmark's own."""
 
 
-def recognises(dataset: Path) -> bool:
-    return find_root(dataset) is not None
+def recognises(request: Request) -> bool:
+    return find_root(request.dataset) is not None
 
 
 def evaluate(request: Request) -> Report:

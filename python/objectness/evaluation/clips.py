@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,8 +23,8 @@ DEFAULT_TOP_K = 20
 RECALL_AT = 10
 
 
-def recognises(dataset: Path) -> bool:
-    return bool(find_clips(dataset))
+def recognises(request: Request) -> bool:
+    return bool(find_clips(request.dataset))
 
 
 def evaluate(request: Request) -> Report:

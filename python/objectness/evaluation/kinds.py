@@ -4,15 +4,15 @@ from objectness.errors import ObjectnessError
 from objectness.evaluation import boxes, bsds, clips
 from objectness.evaluation.report import Report, Request
 
-KINDS = (boxes, bsds, clips)
-"""Modules with `DESCRIPTION`, `recognises(path)` and `evaluate(request)`."""
+KINDS = (bsds, clips, boxes)
+"""Modules with `DESCRIPTION`, `recognises(request)` and `evaluate(request)`."""
 
 
 def evaluate(request: Request) -> Report:
     if not request.dataset.exists():
         raise ObjectnessError(f"{request.dataset} does not exist")
     for kind in KINDS:
-        if kind.recognises(request.dataset):
+        if kind.recognises(request):
             if request.temporal and kind is not clips:
                 raise ObjectnessError(f"--temporal is for sequences, and {request.dataset} holds photos")
             report: Report = kind.evaluate(request)
