@@ -64,7 +64,7 @@ def public_calls():
         "Tracker": (Tracker, {}, lambda made: made(IMAGE)),
         "track": (Tracker(proposer), {"image": IMAGE}, None),
         "advance": (Tracker(proposer).advance, {"analysis": None}, None),
-        "stream": (objectness.stream, {"source": "photo.jpg"}, first_frame),
+        "stream": (objectness.stream, {"source": "photo.jpg", "timeout": 2}, first_frame),
         "Subscriber": (Subscriber, {"endpoint": "ipc://bus"}, one_poll),
         "poll": (poll_after_closing, {}, None),
         "crops": (objectness.crops, {"image": IMAGE, "found": found, "size": 8}, None),
@@ -199,7 +199,7 @@ def test_photos_are_not_scored_as_if_tracked(folder):
 
 
 def test_two_images_with_one_id_do_not_share_boxes(folder):
-    with pytest.raises(ObjectnessError, match="several images have the id 1"):
+    with pytest.raises(ObjectnessError, match="shares its id with another: 1"):
         read_photos(write_coco(folder, [{"id": 1, "file_name": "photo.jpg"}] * 2), "val")
 
 
@@ -209,7 +209,7 @@ def test_a_voc_number_that_is_none_is_named(tmp_path, width):
     (tmp_path / "Annotations/1.xml").write_text(
         f"<annotation><size><width>{width}</width></size></annotation>"
     )
-    with pytest.raises(ObjectnessError, match=f"1.xml: size/width must be a number, not '{width}'"):
+    with pytest.raises(ObjectnessError, match=f"not a number: .*1.xml: size/width is '{width}'"):
         read_photos(tmp_path, "val")
 
 

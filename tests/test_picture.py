@@ -63,7 +63,7 @@ def test_frames_give_back_the_colours_they_were_made_from(name, matrix):
 @pytest.mark.parametrize(
     ("image", "cause"),
     [
-        (RGB.astype(np.float32), "float32"),
+        (RGB.astype(np.complex64), "complex64"),
         (RGB[..., :2], r"\(37, 83, 2\)"),
         (RGB[None], "shape"),
         (RGB[:0], "empty"),

@@ -213,7 +213,7 @@ def test_an_mcap_file_that_was_cut_short_gives_what_it_has(tmp_path, caplog):
         ({"/a": [raw(0)]}, {"topic": "/c"}, "no images on /c"),
         ({"/a": [raw(0)]}, {"topics": "/a"}, "only input option"),
         ({"/a": [header(0)]}, {}, "no ROS 2 Image"),
-        ({"/a": [raw(0, "32FC1")]}, {}, "encoding '32FC1'"),
+        ({"/a": [raw(0, "64FC2")]}, {}, "encoding '64FC2'"),
         ({"/a": [dataclasses.replace(compressed(0), format="h264")]}, {}, "format 'h264'"),
     ],
 )

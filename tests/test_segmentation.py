@@ -165,7 +165,7 @@ print([hashlib.sha256(array).hexdigest() for array in arrays])
     [
         (lambda: segment(scene(), quality="good"), "quality must be one of fast, best, paper"),
         (lambda: segment(scene(), threads=0), "threads must be"),
-        (lambda: segment(scene().astype(float)), "uint8"),
+        (lambda: segment(scene().astype(complex)), "dtype"),
         (lambda: segment(np.zeros((1, 20_000), np.uint8)), "no side over 16384"),
         (lambda: detect_edges(scene(), model=read_model("bing").name), "is needed"),
         (lambda: segment(scene()).labels(), "either a level or a number"),

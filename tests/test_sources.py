@@ -136,7 +136,7 @@ def test_odd_file_names(short_clip, tmp_path, monkeypatch, name):
         ("empty.mp4", b"", "not a video"),
         ("junk.mp4", bytes(range(256)) * 40, "not a video"),
         ("notes.txt", b"Some words.\n" * 500, "no video|not a video"),
-        ("junk.jpg", b"\xff\xd8\xff" + bytes(500), "no frame|not a video"),
+        ("junk.jpg", b"\xff\xd8\xff" + bytes(500), "damaged or cut short"),
         ("*.png", None, "matches no images"),
         ("", None, "holds no images"),
     ],
@@ -247,3 +247,23 @@ def test_a_program_can_exit_in_the_middle_of_a_stream(short_clip, realtime):
 def test_pyav_is_not_imported_until_a_source_is_opened(endpoint):
     code = f"import sys; from objectness import *; Subscriber({endpoint!r}); print('av' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_stream_in_a_thread_outlives_the_main_thread(short_clip):
+    program = (
+        f"import objectness, threading, time; frames = objectness.stream({str(short_clip)!r}, 'bing');"
+        "threading.Thread(target=lambda: print(sum(not time.sleep(0.005) for _ in frames))).start()"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=PATIENCE)
+    assert (result.stdout, result.stderr) == ("40\n", "")
+
+
+def test_a_file_whose_name_looks_like_a_login_keeps_it(short_clip, tmp_path):
+    path = shutil.copy(short_clip, tmp_path / "2024-01-01T10:00:00@gate.mp4")
+    assert next(stream(path)).source == "2024-01-01T10:00:00@gate"
+
+
+@pytest.mark.parametrize("name", ["min_aspect", "min_size", "min_score"])
+def test_an_infinite_minimum_is_refused(short_clip, name):
+    with pytest.raises(ObjectnessError, match=f"{name} must be a finite number"):
+        stream(short_clip, **{name: float("inf")})

@@ -41,9 +41,9 @@ FORMATS = {
     "RGB": "rgb24",
     "BGR": "bgr24",
     "RGBA": "rgba",
-    "RGBx": "rgba",
+    "RGBx": "rgb0",
     "BGRA": "bgra",
-    "BGRx": "bgra",
+    "BGRx": "bgr0",
     "GRAY8": "gray",
 }
 # As FFmpeg's AVColorSpace. Anything else counts as BT.601.

@@ -1,8 +1,9 @@
 """What differs between PyAV's versions. It is imported late: before OpenCV, it makes `cv2.imshow` hang."""
 
+import io
 from collections.abc import Mapping
 from fractions import Fraction
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 from objectness._core import MAX_PIXELS
 
@@ -15,14 +16,15 @@ DECODER_LIMITS = {"max_pixels": str(MAX_PIXELS + MAX_PIXELS // 4)}
 _EXIF_SIDE_DATA = 31
 
 
-def open_input(file: str | IO[bytes], options: Mapping[str, str], **arguments: Any) -> "InputContainer":
+def open_input(file: str | io.IOBase, options: Mapping[str, str], **arguments: Any) -> "InputContainer":
     import av
 
     # Older versions refuse a file whose title is not UTF-8, unless told otherwise.
     if _before_19():
         arguments["metadata_errors"] = "replace"
     # Probing decodes too, so the limits go to the streams as well as the container.
-    container: InputContainer = av.open(file, "r", options={**DECODER_LIMITS, **options}, **arguments)
+    container = av.open(file, "r", options={**DECODER_LIMITS, **options}, **arguments)
+    assert isinstance(container, av.container.InputContainer)
     return container
 
 

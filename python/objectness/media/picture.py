@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from objectness import _core
 from objectness._support.checks import one_of
 from objectness.errors import ObjectnessError
+from objectness.media.deep import Span
 from objectness.media.ffmpeg import display_matrix
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class Orientation(NamedTuple):
     transpose: bool = False
 
 
-Image: TypeAlias = "NDArray[np.uint8] | VideoFrame | Picture"
+Image: TypeAlias = "NDArray[Any] | VideoFrame | Picture"
 Channels: TypeAlias = tuple[int | None, int | None, int | None]
 """For each of a picture's three channels, its byte within a layer's pixel."""
 Layer: TypeAlias = tuple[NDArray[np.uint8], Channels]
@@ -48,8 +49,8 @@ _YUV_FORMATS: dict[str, tuple[tuple[int, Channels], ...]] = {
 _RGB_FORMATS: dict[str, tuple[tuple[int, Channels], ...]] = {
     "rgb24": ((3, _ORDERS["rgb"]),),
     "bgr24": ((3, _ORDERS["bgr"]),),
-    "rgba": ((4, _ORDERS["rgb"]),),
-    "bgra": ((4, _ORDERS["bgr"]),),
+    "rgb0": ((4, _ORDERS["rgb"]),),
+    "bgr0": ((4, _ORDERS["bgr"]),),
 }
 # By FFmpeg's AVColorSpace: BT.709, FCC, SMPTE 240M and both BT.2020s. Untagged means BT.601.
 _LUMA_SHARES = {
@@ -61,6 +62,8 @@ _LUMA_SHARES = {
 }
 _BT601 = (0.299, 0.114)
 _FULL_RANGE = 2
+# Grey shows both black and white things, where a cut-out has no background of its own.
+_BACKDROP = 0.5
 
 
 def orientation_of(frame: "VideoFrame") -> Orientation | None:
@@ -75,10 +78,14 @@ def orientation_of(frame: "VideoFrame") -> Orientation | None:
 class Picture:
     """A view of an image's pixels, with its upright `width` and `height`."""
 
-    __slots__ = ("height", "pixels", "width")
+    __slots__ = ("deep", "height", "pixel_aspect", "pixels", "width")
 
     def __init__(self, layers: list[Layer], yuv: YuvMatrix | None, orientation: Orientation) -> None:
         self.pixels: Pixels = (layers, yuv, orientation)
+        self.deep: tuple[NDArray[Any], Span] | None = None
+        """Of a picture with more than eight bits: its values in RGB order, and how they were stretched."""
+        self.pixel_aspect = 1.0
+        """An upright pixel's width over its height, when it is shown."""
         rows, columns, _ = layers[0][0].shape
         self.width: int = rows if orientation.transpose else columns
         self.height: int = columns if orientation.transpose else rows
@@ -87,15 +94,32 @@ class Picture:
     def of(image: Image, channel_order: str = "rgb", orientation: Orientation | None = None) -> "Picture":
         """Wraps an array or an `av.VideoFrame`, copying only layouts that the core cannot read."""
         if isinstance(image, np.ndarray):
-            return Picture(_array_layers(image, channel_order), None, orientation or _AS_STORED)
+            if image.dtype == np.uint8:
+                return Picture(_array_layers(image, channel_order), None, orientation or _AS_STORED)
+            if image.dtype.kind not in "iuf":
+                raise ObjectnessError(
+                    f"the image's dtype must be a whole or floating-point number, not {image.dtype}"
+                )
+            values = _checked(image, channel_order)[..., :3][..., :: -1 if channel_order == "bgr" else 1]
+            return Picture.stretched(values, Span.of(values), orientation or _AS_STORED)
         if isinstance(image, Picture):
             return image
         # Whoever has a frame has imported av; nobody else should pay for that.
         if "av" in sys.modules and isinstance(image, sys.modules["av"].VideoFrame):
-            return Picture(*_frame_layers(image), orientation or orientation_of(image) or _AS_STORED)
+            _check_size(image.width, image.height)
+            orientation = orientation or orientation_of(image) or _AS_STORED
+            if (found := _frame_layers(image)) is not None:
+                return Picture(*found, orientation)
+            return Picture.of(_converted(image), orientation=orientation)
         raise ObjectnessError(
             f"an image must be a NumPy array or an av.VideoFrame, not {type(image).__name__}"
         )
+
+    @staticmethod
+    def stretched(values: NDArray[Any], span: Span, orientation: Orientation) -> "Picture":
+        picture = Picture(_array_layers(span.stretch(values), "rgb"), None, orientation)
+        picture.deep = values, span
+        return picture
 
     def to_ndarray(self, size: int | None = None) -> NDArray[np.uint8]:
         """Upright RGB, HxWx3, shrunk if its longer side is over `size`."""
@@ -114,16 +138,29 @@ def _check_size(width: int, height: int) -> None:
         raise ObjectnessError(f"the image is empty ({width}x{height})")
 
 
-def _array_layers(image: NDArray[Any], channel_order: str) -> list[Layer]:
-    if image.dtype != np.uint8:
-        raise ObjectnessError(f"the image's dtype must be uint8, not {image.dtype}")
+def over_backdrop(rgba: NDArray[Any]) -> NDArray[Any]:
+    """RGB in which transparent pixels hide what is under them."""
+    top = 1 if rgba.dtype.kind == "f" else np.iinfo(rgba.dtype).max
+    if rgba[..., 3].min() >= top:
+        return rgba[..., :3]
+    opacity = rgba[..., 3:].astype(np.float32) / top
+    return np.asarray(_BACKDROP * top + opacity * (rgba[..., :3] - np.float32(_BACKDROP * top)), rgba.dtype)
+
+
+def _checked(image: NDArray[Any], channel_order: str) -> NDArray[Any]:
+    """With three axes."""
     one_of("channel_order", channel_order, _ORDERS)
     if image.ndim == 2:
         image = image[:, :, None]
     if image.ndim != 3 or image.shape[2] not in (1, 3, 4):
         raise ObjectnessError(f"the image's shape must be HxW, HxWx3 or HxWx4, not {image.shape}")
-    height, width, depth = image.shape
-    _check_size(width, height)
+    _check_size(image.shape[1], image.shape[0])
+    return image
+
+
+def _array_layers(image: NDArray[np.uint8], channel_order: str) -> list[Layer]:
+    image = _checked(image, channel_order)
+    depth = image.shape[2]
     channels = _GREY if depth == 1 else _ORDERS[channel_order]
     row, pixel, channel = image.strides
     if row > 0 and depth <= pixel <= _WIDEST_PIXEL and (channel == 1 or depth == 1):
@@ -135,13 +172,13 @@ def _array_layers(image: NDArray[Any], channel_order: str) -> list[Layer]:
     return [(np.ascontiguousarray(image), channels)]
 
 
-def _frame_layers(frame: "VideoFrame") -> tuple[list[Layer], YuvMatrix | None]:
-    _check_size(frame.width, frame.height)
+def _frame_layers(frame: "VideoFrame") -> tuple[list[Layer], YuvMatrix | None] | None:
+    """None unless the core can read it in place."""
     name = frame.format.name
     planes: tuple[Any, ...] = frame.planes  # They are buffers, which their stubs omit.
     layout = _YUV_FORMATS.get(name) or _RGB_FORMATS.get(name)
     if layout is None or planes[0].line_size < 0:
-        return _converted_layers(frame)
+        return None
     layers: list[Layer] = [
         (
             np.ndarray((plane.height, plane.width, step), np.uint8, plane, 0, (plane.line_size, step, 1)),
@@ -155,15 +192,22 @@ def _frame_layers(frame: "VideoFrame") -> tuple[list[Layer], YuvMatrix | None]:
     return layers, (*_LUMA_SHARES.get(frame.colorspace, _BT601), full_range)
 
 
-def _converted_layers(frame: "VideoFrame") -> tuple[list[Layer], YuvMatrix | None]:
+def _converted(frame: "VideoFrame") -> "NDArray[Any] | VideoFrame":
     import av
 
     try:
         pixels = frame.format
-        if pixels.is_rgb or pixels.has_palette or len(pixels.components) < 3 or pixels.name in _YUV_FORMATS:
-            return _array_layers(frame.to_ndarray(format="rgb24"), "rgb"), None
+        bits, parts = pixels.components[0].bits, len(pixels.components)
+        if pixels.has_palette or any(part.is_alpha for part in pixels.components):
+            return over_backdrop(frame.to_ndarray(format="rgba64le" if bits > 8 else "rgba"))
+        if bits > 8 and pixels.name.startswith(("grayf32", "gbrpf32")):
+            return frame.to_ndarray()
+        if bits > 8 and (parts == 1 or pixels.is_rgb or pixels.is_bayer):
+            return frame.to_ndarray(format="gray16le" if parts == 1 else "rgb48le")
+        if pixels.is_rgb or parts < 3 or pixels.name in _YUV_FORMATS:
+            return frame.to_ndarray(format="rgb24")
         # Deep or packed YUV: repacking costs a fraction of FFmpeg's conversion to RGB.
         sampling = 420 if pixels.chroma_height(2) == 1 else 422 if pixels.chroma_width(2) == 1 else 444
-        return _frame_layers(frame.reformat(format=f"yuv{sampling}p"))
+        return frame.reformat(format=f"yuv{sampling}p")
     except (av.FFmpegError, ValueError) as error:
         raise ObjectnessError(f"cannot convert a frame in the format {frame.format.name}: {error}") from None

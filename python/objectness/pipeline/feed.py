@@ -32,6 +32,16 @@ class _Timed(NamedTuple):
     propose_seconds: float
 
 
+class _Turn(NamedTuple):
+    """Workers start frames in order, so the one that is waited for is always running."""
+
+    after: threading.Event | None
+    over: threading.Event
+
+    def end(self, cancelled_or_done: object) -> None:
+        self.over.set()
+
+
 class _Unreadable(ObjectnessError):
     """One picture cannot be decoded."""
 
@@ -59,6 +69,13 @@ class Feed:
     def live(self) -> bool | None:
         """None until `settle` has found out."""
         return self._reader.live
+
+    @property
+    def damage(self) -> str | None:
+        """What was wrong with the source, if anything."""
+        if count := self.stats.damaged:
+            return f"{count} frames are lost to damage"
+        return self.source.damage
 
     def settle(self) -> None:
         self._reader.settle(self._stop)
@@ -115,13 +132,16 @@ class Feed:
                 pending.cancel()
 
     def _read(self, workers: Workers) -> None:
+        turn: _Turn | None = None
         try:
             with contextlib.closing(self.source):
                 for arrival in self._reader.arrivals(self._stop):
                     if arrival.place.live:
                         self.stats.dropped += self._mailbox.replace((arrival, None))
                     else:
-                        pending = workers.submit(functools.partial(_analyse, self._processor, arrival))
+                        turn = _Turn(turn.over if turn else None, threading.Event())
+                        pending = workers.submit(functools.partial(_analyse, self._processor, arrival, turn))
+                        pending.add_done_callback(turn.end)
                         self._mailbox.put((arrival, pending), workers.count + 2)
         except BaseException as error:
             self._failure = error
@@ -154,11 +174,19 @@ class Feed:
         return frame
 
 
-def _analyse(processor: Processor, arrival: Arrival) -> _Timed:
+def _analyse(processor: Processor, arrival: Arrival, turn: _Turn | None = None) -> _Timed:
     started, picture = time.perf_counter(), arrival.captured.picture
-    try:
-        picture = picture if isinstance(picture, Picture) else picture()
-    except ObjectnessError as error:
-        raise _Unreadable(error) from None
-    loaded = time.perf_counter()
-    return _Timed(processor.analyse(picture), loaded - started, time.perf_counter() - loaded)
+    with contextlib.ExitStack() as in_order:
+        if turn is not None:
+            in_order.callback(turn.over.set)
+        try:
+            picture = picture if isinstance(picture, Picture) else picture()
+        except ObjectnessError as error:
+            raise _Unreadable(error) from None
+        finally:
+            loading = time.perf_counter() - started
+            if turn is not None and turn.after is not None:
+                turn.after.wait()
+        started = time.perf_counter()
+        screened = processor.screen(picture, arrival.place)
+    return _Timed(processor.analyse(screened), loading, time.perf_counter() - started)

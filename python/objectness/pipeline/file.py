@@ -88,10 +88,10 @@ def _anchor_paths(settings: Settings, folder: Path) -> None:
         return path if path == "-" or URL.fullmatch(path) else str(Path(start, os.path.expanduser(path)))  # noqa: PTH111
 
     for source in settings.sources:
-        # With a format, a location may be a device's name.
+        # A location may be a camera's number or, with a format, a device's name.
         if os.path.exists(anchored(source.location)):  # noqa: PTH110
             source.location = anchored(source.location)
-        elif source.format is None:
+        elif source.format is None and not source.location.isdecimal():
             is_glob = glob.has_magic(source.location)
             source.location = anchored(source.location, glob.escape(str(folder)) if is_glob else folder)
     for output in settings.outputs:

@@ -10,9 +10,12 @@ from objectness.errors import ObjectnessError
 from objectness.pipeline.stats import Stats
 from objectness.pipeline.timeline import Timeline
 from objectness.proposing.processor import Place
-from objectness.sources import Captured, Source, SourceOptions, Unavailable
+from objectness.sources import Captured, Refused, Source, SourceOptions, Unavailable
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.1, 1.0
+RETRY_AFTER_REFUSAL = 60.0
+# Some containers round timestamps to milliseconds.
+ROUNDING = 0.001
 # Played as a camera, a file skips over a longer hole in its timestamps.
 LONGEST_PAUSE = 10.0
 
@@ -28,7 +31,7 @@ class Reader:
             raise ObjectnessError(f"{source.label} cannot be read twice, so it cannot loop")
         self._source, self._name, self._options, self._stats = source, name, options, stats
         self._timeline = Timeline()
-        self._last_read = self._last_time = self._due = 0.0
+        self._last_read = self._last_time = self._due = self._next_wanted = 0.0
         self._retry = FIRST_RETRY_SECONDS
         self._outage = Throttle(60)
 
@@ -70,7 +73,7 @@ class Reader:
     def _pause(self, fault: Unavailable, stop: Event) -> None:
         self._stats.state, self._stats.error = "reconnecting", str(fault)
         self._outage.warn(f"{self._name}: {fault}; trying again until it is back")
-        stop.wait(self._retry)
+        stop.wait(RETRY_AFTER_REFUSAL if isinstance(fault, Refused) else self._retry)
         self._retry = min(2 * self._retry, LONGEST_RETRY_SECONDS)
 
     def _one_pass(self, stop: Event) -> Iterator[Arrival]:
@@ -93,6 +96,18 @@ class Reader:
                     return
                 place.arrival = time.time()
             self._last_read, self._last_time, reopened = now, place.time, False
-            yield Arrival(captured, place)
+            if self._is_wanted(place.time):
+                yield Arrival(captured, place)
+            else:
+                stats.dropped += 1
             if stop.is_set():
                 return
+
+    def _is_wanted(self, time: float) -> bool:
+        if self._options.max_fps is None:
+            return True
+        interval = 1 / self._options.max_fps
+        if time < self._next_wanted - min(ROUNDING, interval / 4):
+            return False
+        self._next_wanted = max(self._next_wanted + interval, time + interval / 2)
+        return True

@@ -19,7 +19,7 @@ from objectness.sources import SourceOptions, default_name, open_source
 
 
 def stream(
-    source: str | os.PathLike[str],
+    source: str | os.PathLike[str] | int,
     method: str | Proposer = DEFAULT_METHOD,
     top_k: int | None = None,
     *,

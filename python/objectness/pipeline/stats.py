@@ -17,7 +17,7 @@ class Stats:
     error: str | None = None
     frames: int = 0
     dropped: int = 0
-    """Live frames that a newer one replaced."""
+    """Live frames that a newer one replaced, and those over `max_fps`."""
     lost: int = 0
     """Frames that the decoder could not make."""
     unreadable: int = 0

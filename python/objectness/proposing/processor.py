@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from objectness import _core
+from objectness.media.exposure import Exposure
 from objectness.media.picture import Picture
 from objectness.proposing.proposer import Proposer
 from objectness.proposing.tracker import Tracker
@@ -24,6 +25,7 @@ class Place:
     timestamp: float | None = None
     header: Header | None = None
     file: str | None = None
+    log_time: int | None = None
 
 
 class Analysed(NamedTuple):
@@ -44,9 +46,14 @@ class Processor:
         self._name, self._proposer = name, proposer
         self._tracker = Tracker(proposer) if is_tracked(temporal, proposer.method, stills) else None
         self._last = Place(-1)
+        self._exposure, self._stills = Exposure(), stills
 
     def __call__(self, picture: Picture, place: Place) -> Frame:
-        return self.advance(self.analyse(picture), place)
+        return self.advance(self.analyse(self.screen(picture, place)), place)
+
+    def screen(self, picture: Picture, place: Place) -> Picture:
+        """The little that must be done before `analyse`, in the source's order."""
+        return self._exposure.steady(picture, None if self._stills else place.time)
 
     def analyse(self, picture: Picture) -> Analysed:
         """Most of the work. It changes nothing, so several threads may call it, in any order."""
@@ -77,4 +84,5 @@ class Processor:
             header=place.header,
             file=place.file,
             picture=picture,
+            log_time=place.log_time,
         )

@@ -84,7 +84,7 @@ class Proposer:
         )
 
     def __call__(self, image: Image, channel_order: str = "rgb") -> Proposals:
-        """Takes a uint8 array (HxW, HxWx3 or HxWx4) or an `av.VideoFrame`."""
+        """Takes an array (HxW, HxWx3 or HxWx4) or an `av.VideoFrame`."""
         return Proposals(*self.engine.propose(Picture.of(image, channel_order).pixels))
 
     def with_masks(self, image: Image, channel_order: str = "rgb") -> tuple[Proposals, Masks]:

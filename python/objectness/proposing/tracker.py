@@ -4,6 +4,7 @@ import threading
 
 from objectness import _core
 from objectness._support.checks import instance, number
+from objectness.media.exposure import Exposure
 from objectness.media.picture import Image, Picture
 from objectness.proposing.proposer import Proposer
 from objectness.results.proposals import Proposals
@@ -23,10 +24,14 @@ class Tracker:
         self._core = _core.Tracker(self.proposer.engine)
         self._turn = threading.Lock()
         self._time = 0.0
+        self._exposure = Exposure()
 
     def __call__(self, image: Image, time: float | None = None, channel_order: str = "rgb") -> Proposals:
         """The next frame's boxes. `time` is in seconds, and must increase."""
-        return self.advance(self.analyse(image, channel_order), time)
+        picture = Picture.of(image, channel_order)
+        with self._turn:
+            picture = self._exposure.steady(picture, self._time_of_next(time))
+        return self.advance(self.analyse(picture), time)
 
     def analyse(self, image: Image, channel_order: str = "rgb") -> _core.Analysis:
         """Most of a frame's work. It changes nothing, so threads may analyse several frames at once."""
@@ -36,7 +41,7 @@ class Tracker:
         """The rest of a frame's work, in the frames' order."""
         instance("analysis", analysis, _core.Analysis)
         with self._turn:
-            time = self._time + 1 / ASSUMED_RATE if time is None else number("time", time)
+            time = self._time_of_next(time)
             found = Proposals(*self._core.advance(analysis, time))
             self._time = time
         return found
@@ -45,3 +50,6 @@ class Tracker:
         """Forgets all boxes, as after a seek or a reconnection. Time may then begin again."""
         with self._turn:
             self._core.reset()
+
+    def _time_of_next(self, given: float | None) -> float:
+        return self._time + 1 / ASSUMED_RATE if given is None else number("time", given)

@@ -1,20 +1,24 @@
 """Where frames come from. Importing this does not import PyAV."""
 
+import contextlib
 import os
 import pkgutil
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from objectness._support.checks import path_text
 from objectness._support.names import check_name
 from objectness._support.redaction import URL, host_of, redact
 from objectness.errors import CONTROL
-from objectness.sources.base import Captured, Source, Unavailable
-from objectness.sources.images import ImageSequence, read_image, read_picture
+from objectness.sources.base import Captured, Refused, Source, Unavailable
+from objectness.sources.images import ImageSequence, Still, read_image, read_picture
 from objectness.sources.options import SourceOptions
+from objectness.sources.suffixes import is_image
 
 __all__ = [
     "Captured",
+    "Refused",
     "Source",
     "SourceOptions",
     "Unavailable",
@@ -27,35 +31,40 @@ __all__ = [
 
 # Kinds of source as "module:Class", imported on use. FFmpeg gets whatever is not listed.
 BY_SCHEME = {
+    "http": "objectness.sources.web:Web",
+    "https": "objectness.sources.web:Web",
     "imagezmq": "objectness.sources.imagezmq:ImageZmq",
     "imagezmq+sub": "objectness.sources.imagezmq:ImageZmq",
 }
 BAG = "objectness.sources.bag:Bag"
-BY_SUFFIX = {".db3": BAG, ".mcap": BAG}
+BY_SUFFIX = {".bag": BAG, ".db3": BAG, ".mcap": BAG, ".m3u8": "objectness.sources.segmented:Segmented"}
+MAX_CAMERAS = 1000
+ROS_1_OPENING = b"#ROSBAG"
 FFMPEG = "objectness.sources.video:Video"
 
 
-def open_source(location: str | os.PathLike[str], options: SourceOptions | None = None) -> Source:
-    """The source at a path, glob, device or URL; `-` is standard input."""
-    location = path_text("a source", location, "a path, a URL or a device such as /dev/video0")
-    options = options or SourceOptions()
+def open_source(location: str | os.PathLike[str] | int, options: SourceOptions | None = None) -> Source:
+    """The source at a path, glob, device or URL, or a camera by its number; `-` is standard input."""
+    location, options = _as_text(location), options or SourceOptions()
     if url := URL.fullmatch(location):
         kind = BY_SCHEME.get(url[1].lower(), FFMPEG)
     elif options.format:
         kind = FFMPEG
-    elif _is_bag_folder(location):
+    elif _is_bag(location):
         kind = BAG
     elif os.path.isdir(location) or is_glob(location):  # noqa: PTH112 (Path.is_dir can raise)
         return ImageSequence(location, options)
+    elif os.path.isfile(location) and not location.lower().endswith(".gif") and is_image(Path(location)):  # noqa: PTH113
+        return Still(location, options)
     else:
         kind = BY_SUFFIX.get(Path(location).suffix.lower(), FFMPEG)
     source: Source = pkgutil.resolve_name(kind)(location, options)
     return source
 
 
-def default_name(location: str | os.PathLike[str]) -> str:
+def default_name(location: str | os.PathLike[str] | int) -> str:
     """A file's name without its suffix, a folder's name, or a URL's host."""
-    location = os.fspath(location)
+    location = _as_text(location)
     if url := URL.fullmatch(location):
         name = (host_of(location) or url[1]).replace(":", "-")
     elif location == "-":
@@ -63,12 +72,31 @@ def default_name(location: str | os.PathLike[str]) -> str:
     else:
         path = Path(re.split(r"[*?[]", location)[0] + "_").parent if is_glob(location) else Path(location)
         name = path.resolve().name if os.path.isdir(path) else path.stem  # noqa: PTH112
-    return check_name(CONTROL.sub("_", redact(name))[:100] or "source")
+        name = name if os.path.lexists(path) else redact(name)
+    return check_name(CONTROL.sub("_", name)[:100] or "source")
 
 
-def _is_bag_folder(location: str) -> bool:
-    described = os.path.isfile(Path(location, "metadata.yaml"))  # noqa: PTH113 (Path.is_file can raise)
-    return described and any(any(Path(location).glob(f"*{suffix}*")) for suffix in BY_SUFFIX)
+def _as_text(location: str | os.PathLike[str] | int) -> str:
+    if type(location) is int and 0 <= location < MAX_CAMERAS:
+        return str(location)
+    text = path_text("a source", location, "a path, a URL or a device such as /dev/video0")
+    if (url := URL.fullmatch(text)) and url[1].lower() == "file":
+        path = url[2].removeprefix("localhost")
+        # FFmpeg takes the rest as it stands, and other programs escape it.
+        return path if os.path.lexists(path) else unquote(path, errors="surrogateescape")
+    return text
+
+
+def _is_bag(location: str) -> bool:
+    """A ROS 1 bag under any name, or a folder of ROS 2's parts, whether or not its metadata has survived."""
+    path = Path(location)
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(ROS_1_OPENING)) == ROS_1_OPENING
+        part = "*" if (path / "metadata.yaml").is_file() else "*_[0-9]*"
+        return any(any(path.glob(f"{part}{suffix}*")) for suffix in (".db3", ".mcap"))
+    return False
 
 
 def is_glob(location: str) -> bool:

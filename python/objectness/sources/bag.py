@@ -1,29 +1,32 @@
-"""One image topic of a ROS 2 bag or an MCAP file."""
+"""One image topic of a ROS bag or an MCAP file."""
 
 import contextlib
+import functools
 import itertools
+import re
 import struct
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
-from objectness._support.logs import log
 from objectness._support.redaction import redact
 from objectness.errors import ObjectnessError, require_extra
 from objectness.results.frame import Header
 from objectness.sources.base import Captured, Source
+from objectness.sources.images import natural_order
 from objectness.sources.options import DEFAULT_FPS, SourceOptions
 from objectness.sources.ros_images import COMPRESSED, RAW, picture_loader
 
 require_extra("ros", "mcap", "rosbags")
 
 from mcap.reader import NonSeekingReader, SeekingReader  # noqa: E402
-from rosbags.rosbag2 import Reader  # noqa: E402
+from rosbags import rosbag1, rosbag2  # noqa: E402
 from rosbags.serde import SerdeError  # noqa: E402
 from rosbags.typesys import Stores, get_typestore  # noqa: E402
 
+ENCODINGS = ("cdr", "ros1")
 Topics = Counter[tuple[str, str]]
 """The number of messages, by topic and type."""
 
@@ -33,6 +36,7 @@ class Recorded(NamedTuple):
     kind: str
     log_time: int
     data: bytes
+    ros_1: bool
 
 
 class Bag(Source):
@@ -42,24 +46,61 @@ class Bag(Source):
         self.period = 1 / (options.fps or DEFAULT_FPS)
         if unknown := options.input_options.keys() - {"topic"}:
             raise ObjectnessError(f"a bag's only input option is topic, not {', '.join(sorted(unknown))}")
-        path = Path(location)
+        self._path = Path(location)
+        self._generation = 1 if ".bag" in self._path.suffixes else 2
+        self._parts: list[_Rosbag | _McapFile] = []
         with self._reading():
-            path.stat()
-            self._storage = (
-                _McapFile(path) if path.suffix.lower() == ".mcap" and path.is_file() else _Rosbag(path)
-            )
-            topics = self._storage.topics()
+            self._path.stat()
+            topics = self._open_folder() if self._path.is_dir() else self._open_part(self._path)
         images = {
             topic: count for (topic, kind), count in topics.items() if kind in (RAW, COMPRESSED) and count
         }
         self._topic = self._choose(sorted(images), options.input_options.get("topic"))
         self.length = images[self._topic]
 
+    def _open_part(self, path: Path) -> Topics:
+        is_mcap = path.suffix.lower() == ".mcap" and path.is_file()
+        part = _McapFile(path, self.report_damage) if is_mcap else _Rosbag(path)
+        topics = part.topics()
+        self._parts.append(part)
+        return topics
+
+    def _open_folder(self) -> Topics:
+        """After a power cut or a reindexing, the metadata is missing, empty or out of date."""
+        files = sorted((p for p in self._path.iterdir() if p.suffix in (".db3", ".mcap")), key=natural_order)
+        try:
+            described = (self._path / "metadata.yaml").read_text("utf-8")
+            listed = re.findall(r"[^\s/'\"]+\.(?:db3|mcap)\b(?!\.)", described)
+            if gone := [name for name in listed if not any(p.name.endswith(name) for p in files)]:
+                self.report_damage(f"its part {gone[0]} is missing")
+            # Only the metadata says how compressed parts are to be read.
+            if not files or re.search(r"compression_format: *['\"]?\w", described):
+                return self._open_part(self._path)
+        except (OSError, UnicodeError):
+            if not files:
+                raise
+        topics = Topics()
+        for file in files:
+            try:
+                topics += self._open_part(file)
+            except Exception:
+                if file is files[-1] and not self._parts:
+                    raise
+                self.report_damage(f"its part {file.name} cannot be read")
+        return topics
+
+    def files(self) -> list[Path]:
+        return [self._path]
+
     def read(self, stop: Event) -> Iterator[Captured]:
-        types, lost = get_typestore(Stores.ROS2_HUMBLE), 0
+        types, lost = functools.cache(get_typestore), 0
         for recorded in self._messages():
             try:
-                message: Any = types.deserialize_cdr(recorded.data, recorded.kind)
+                message: Any = (
+                    types(Stores.ROS1_NOETIC).deserialize_ros1
+                    if recorded.ros_1
+                    else types(Stores.ROS2_HUMBLE).deserialize_cdr
+                )(recorded.data, recorded.kind)
             except (SerdeError, struct.error):
                 lost += 1
                 continue
@@ -70,18 +111,20 @@ class Bag(Source):
                 timestamp=(stamp or recorded.log_time) / 1e9,
                 lost=lost,
                 header=Header(stamp, message.header.frame_id),
+                log_time=recorded.log_time,
             )
             lost = 0
 
     def _messages(self) -> Iterator[Recorded]:
         with self._reading():
-            yield from (
-                each for each in self._storage.messages(self._topic) if each.kind in (RAW, COMPRESSED)
-            )
+            for part in self._parts:
+                yield from (each for each in part.messages(self._topic) if each.kind in (RAW, COMPRESSED))
 
     def _choose(self, topics: list[str], wanted: object) -> str:
         if not topics:
-            raise ObjectnessError(f"{self.label} has no ROS 2 Image or CompressedImage messages")
+            raise ObjectnessError(
+                f"{self.label} has no ROS {self._generation} Image or CompressedImage messages"
+            )
         chosen = [topic for topic in topics if wanted is None or topic.lstrip("/") == str(wanted).lstrip("/")]
         if len(chosen) != 1:
             problem = "several image topics" if chosen else f"no images on {wanted}"
@@ -98,35 +141,38 @@ class Bag(Source):
             raise ObjectnessError(f"cannot read {self.label}: {error.strerror or error}") from None
         except Exception as error:  # Damage surfaces as any error of the readers and their decompressors.
             why = " ".join(str(error).split())[:200] or type(error).__name__
-            raise ObjectnessError(f"{self.label} is not a ROS 2 recording, or is damaged: {why}") from None
+            raise ObjectnessError(
+                f"{self.label} is not a ROS {self._generation} recording, or is damaged: {why}"
+            ) from None
 
 
 class _Rosbag:
-    """A bag's folder, or one SQLite file of it."""
+    """A ROS 1 bag, a ROS 2 bag's folder, or one SQLite file of it."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._ros_1 = path.is_file() and path.suffix.lower() != ".db3"
+        self._reader = functools.partial(rosbag1.Reader if self._ros_1 else rosbag2.Reader, path)
 
     def topics(self) -> Topics:
         topics = Topics()
-        with Reader(self._path) as reader:
+        with self._reader() as reader:
             for connection in reader.connections:
                 topics[connection.topic, connection.msgtype] += connection.msgcount
         return topics
 
     def messages(self, topic: str) -> Iterator[Recorded]:
-        with Reader(self._path) as reader:
-            for connection, time, data in reader.messages(
-                [c for c in reader.connections if c.topic == topic]
-            ):
-                yield Recorded(topic, connection.msgtype, time, data)
+        with self._reader() as reader:
+            # Asking for none would give all.
+            if wanted := [each for each in reader.connections if each.topic == topic]:
+                for connection, time, data in reader.messages(wanted):
+                    yield Recorded(topic, connection.msgtype, time, data, self._ros_1)
 
 
 class _McapFile:
     """Unlike a bag, it may hold channels in other encodings, or have lost its index to a power cut."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, report_damage: Callable[[str], None]) -> None:
+        self._path, self._report_damage = path, report_damage
         with path.open("rb") as file:
             reader = SeekingReader(file)
             self._summary = None
@@ -138,8 +184,8 @@ class _McapFile:
         topics, summary = Topics(), self._summary
         if summary and summary.statistics and summary.channels and summary.schemas:
             for number, channel in summary.channels.items():
-                if channel.message_encoding == "cdr" and channel.schema_id:
-                    kind = summary.schemas[channel.schema_id].name
+                if channel.message_encoding in ENCODINGS and channel.schema_id:
+                    kind = _full_name(summary.schemas[channel.schema_id].name)
                     topics[channel.topic, kind] += summary.statistics.channel_message_counts.get(number, 0)
             return topics
         self._summary = None
@@ -150,7 +196,7 @@ class _McapFile:
             if not topics:
                 raise
             self._cut_after = topics.total()
-            log.warning("%s is damaged: it breaks off after %d messages", self._path, self._cut_after)
+            self._report_damage(f"it breaks off after {self._cut_after} messages")
         return topics
 
     def messages(self, topic: str) -> Iterator[Recorded]:
@@ -167,5 +213,12 @@ class _McapFile:
                 else NonSeekingReader(file, validate_crcs=True).iter_messages(log_time_order=False)
             )
             for schema, channel, message in found:
-                if schema and channel.message_encoding == "cdr":
-                    yield Recorded(channel.topic, schema.name, message.log_time, message.data)
+                if schema and channel.message_encoding in ENCODINGS:
+                    ros_1 = channel.message_encoding == "ros1"
+                    yield Recorded(
+                        channel.topic, _full_name(schema.name), message.log_time, message.data, ros_1
+                    )
+
+
+def _full_name(kind: str) -> str:
+    return kind if "/msg/" in kind else kind.replace("/", "/msg/")

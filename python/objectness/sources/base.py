@@ -1,10 +1,13 @@
 """What every kind of source has in common."""
 
+import functools
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from threading import Event
 
+from objectness._support.logs import Throttle, log
 from objectness.errors import ObjectnessError
 from objectness.media.picture import Picture
 from objectness.results.frame import Header
@@ -13,6 +16,14 @@ from objectness.sources.options import DEFAULT_FPS
 
 class Unavailable(ObjectnessError):
     """A failure that may pass, so a live source is opened again."""
+
+
+class Refused(Unavailable):
+    """A login has failed. Cameras lock out a client that keeps trying."""
+
+
+class Missing(Unavailable):
+    """The server has nothing at that address, or is not the one that the address names."""
 
 
 @dataclass(slots=True)
@@ -29,6 +40,7 @@ class Captured:
     discontinuity: bool = False
     header: Header | None = None
     file: str | None = None
+    log_time: int | None = None
     decode_seconds: float = 0
 
 
@@ -52,6 +64,25 @@ class Source(ABC):
 
     decoder_threads = 0
     """0 lets the decoder choose. One is cheapest where every core has a file of its own."""
+
+    damage: str | None = None
+    """The first that was found."""
+
+    def report_damage(self, how: str) -> None:
+        self.damage = self.damage or how
+        self._damage_warnings.warn(f"{self.label} is damaged: {how}")
+
+    def report_unused(self, input_options: Collection[str]) -> None:
+        if input_options:
+            log.warning("%s: nothing has used the input option %s", self.label, ", ".join(input_options))
+
+    @functools.cached_property
+    def _damage_warnings(self) -> Throttle:
+        return Throttle()
+
+    def files(self) -> Iterable[str | os.PathLike[str] | int]:
+        """The paths or descriptors of all that it reads from disk, which no output may replace."""
+        return ()
 
     def probe(self, stop: Event) -> None:  # noqa: B027
         """Settles `live`, where only the source's first answer can tell."""

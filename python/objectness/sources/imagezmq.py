@@ -21,6 +21,7 @@ from objectness.sources.options import SourceOptions
 
 MAX_MESSAGE_BYTES = 1 << 27
 QUEUED_FRAMES = 8
+DTYPES = ("uint8", "uint16", "int16", "float32")
 
 
 class Description(msgspec.Struct):
@@ -50,6 +51,7 @@ class ImageZmq(Source):
             options={zmq.MAXMSGSIZE: MAX_MESSAGE_BYTES, zmq.RCVHWM: QUEUED_FRAMES},
         )
         self.label = location
+        self.report_unused(options.input_options)
         if not self._replies:
             self._port.socket.subscribe(b"")
 
@@ -89,11 +91,12 @@ class ImageZmq(Source):
 
 def _raw_picture(description: Description, data: bytes) -> Picture:
     shape = description.shape or []
-    if description.dtype != "uint8":
-        return _refuse(f"pixels must be uint8, not {description.dtype!r:.20}")
-    if len(shape) not in (2, 3) or min(shape) < 1 or math.prod(shape) != len(data):
+    if description.dtype not in DTYPES:
+        return _refuse(f"pixels must be one of {', '.join(DTYPES)}, not {description.dtype!r:.20}")
+    dtype = np.dtype(description.dtype)
+    if len(shape) not in (2, 3) or min(shape) < 1 or math.prod(shape) * dtype.itemsize != len(data):
         return _refuse(f"{len(data)} bytes do not make a picture of shape {shape[:4]}")
-    return Picture.of(np.frombuffer(data, np.uint8).reshape(shape), channel_order="bgr")
+    return Picture.of(np.frombuffer(data, dtype).reshape(shape), channel_order="bgr")
 
 
 def _refuse(why: str) -> Picture:

@@ -19,6 +19,7 @@ class Ledger:
         self._awaited: list[tuple[int, int]] = []
         self._earliest = -math.inf if from_the_start else math.inf
         self._last_dts = -math.inf
+        self._given_up: set[int] = set()
         self._restarts_received = self._errors_explained = 0
         self.started = from_the_start
         """Until then, packets that cannot be decoded are no damage."""
@@ -33,11 +34,16 @@ class Ledger:
         if is_key and not self.started:
             self.started, self._earliest = True, -math.inf if pts is None else pts
         if dts is not None:
-            self.restarts += dts < self._last_dts
+            if dts < self._last_dts:
+                self.restarts, self._given_up = self.restarts + 1, set()
             self._last_dts = dts
         if pts is not None and self.started and (self.restarts or pts >= self._earliest):
             push = heapq.heappush if len(self._awaited) < MAX_AWAITED else heapq.heappushpop
             push(self._awaited, (self.restarts, pts))
+
+    def is_overdue(self, pts: int | None) -> bool:
+        """After a hole, a decoder can give a frame from before it long after that was counted as lost."""
+        return pts is not None and pts in self._given_up and (self.last_pts or 0) - pts > 8 * self._period
 
     def received(self, pts: int | None) -> int:
         """How many frames were lost just before this one."""
@@ -54,6 +60,7 @@ class Ledger:
         while self._awaited and self._awaited[0] <= here:
             passed_over.add(heapq.heappop(self._awaited))
         lost = len(passed_over - {here})
+        self._given_up = {each for _, each in passed_over} if lost else self._given_up
         if lost and previous is not None:
             # Second fields and hidden reference frames are packets too, but leave no gap in time.
             lost = min(lost, max(unexplained, round((pts - previous) / self._period) - 1))

@@ -7,6 +7,7 @@ from msgspec import Meta, field
 from objectness._support.options import Insecure, Keys, Options, Text
 
 DEFAULT_FPS = 30.0
+Rate = Annotated[float, Meta(gt=0, le=1e6)]
 
 
 class SourceOptions(Options, kw_only=True):
@@ -20,17 +21,11 @@ class SourceOptions(Options, kw_only=True):
     temporal: Annotated[
         bool | None, Meta(description="Track boxes and give them ids. By default, for ranked on video.")
     ] = None
-    fps: (
-        Annotated[
-            float,
-            Meta(
-                gt=0,
-                le=1e6,
-                description=f"The rate of images ({DEFAULT_FPS:g} unless set), and of video without timestamps.",
-            ),
-        ]
-        | None
-    ) = None
+    fps: Annotated[
+        Rate | None,
+        Meta(description=f"The rate of images ({DEFAULT_FPS:g} unless set), and of untimed video."),
+    ] = None
+    max_fps: Annotated[Rate | None, Meta(description="Analyse at most this many frames a second.")] = None
     format: Annotated[str, Meta(min_length=1, description="FFmpeg's input format, such as v4l2.")] | None = (
         None
     )

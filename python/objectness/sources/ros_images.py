@@ -16,12 +16,15 @@ ENCODINGS = {
     "rgb8": ("rgb24", 3),
     "bgr8": ("bgr24", 3),
     "8UC3": ("bgr24", 3),
-    "rgba8": ("rgba", 4),
-    "bgra8": ("bgra", 4),
-    "8UC4": ("bgra", 4),
+    "rgba8": ("rgb0", 4),
+    "bgra8": ("bgr0", 4),
+    "8UC4": ("bgr0", 4),
     "mono8": ("gray", 1),
     "8UC1": ("gray", 1),
     "mono16": ("gray16{}", 2),
+    "16UC1": ("gray16{}", 2),
+    "32FC1": ("grayf32{}", 4),
+    "16UC3": ("bgr48{}", 6),
     "rgb16": ("rgb48{}", 6),
     "bgr16": ("bgr48{}", 6),
     "uyvy": ("uyvy422", 2),
@@ -31,6 +34,7 @@ ENCODINGS = {
     "nv12": ("nv12", 1),
     "nv21": ("nv21", 1),
     **{f"bayer_{cell}8": (f"bayer_{cell}8", 1) for cell in ("rggb", "bggr", "gbrg", "grbg")},
+    **{f"bayer_{cell}16": (f"bayer_{cell}16{{}}", 2) for cell in ("rggb", "bggr", "gbrg", "grbg")},
 }
 NOT_A_PICTURE_FILE = re.compile(r"depth|h26[45]|hevc|av1|vp[89]", re.IGNORECASE)
 
