@@ -3,7 +3,7 @@ PYTHON ?= python3
 CONSTRAINTS ?= constraints.txt
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet $(CONSTRAINTS:%=--constraint % --build-constraint $(CONSTRAINTS))
-FLOOR_TESTS := bus commands formats picture proxy ros security sinks sources
+FLOOR_TESTS := bus commands formats misread network picture proxy recording ros security sinks sources
 
 .PHONY: demo install test test-floors constraints
 

@@ -1,12 +1,14 @@
 """Trials of the pipeline with live cameras. Linux only; the RTSP ones need `mediamtx` on the PATH.
 
-    python benchmarks/live.py latency|slow|recovery|cameras|stop|soak [--method M] [--amount N] [--video FILE]
+    python benchmarks/live.py TRIAL [--method M] [--amount N] [--video FILE]
 
 The pipeline runs as `objectness stream` in a process of its own, and this one subscribes.
 """
 
 import argparse
 import contextlib
+import hashlib
+import itertools
 import json
 import signal
 import subprocess
@@ -16,6 +18,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from recordings import SUFFIXES, frames_in
 from rtsp_rig import FPS, RtspServer, camera_clip, free_port, silent_server
 
 import objectness
@@ -142,6 +145,33 @@ def soak(clip, method=None, amount=200_000):
     return dict(zip(["publisher_mb", "subscriber_mb"], zip(*marks, strict=True), strict=True))
 
 
+def restarts(server, method=None, amount=30, count=4, longest_run=14):
+    """Records `count` cameras in every format, under a process that is stopped in `amount` rough ways."""
+    stops, hashes, changed, lost = [signal.SIGKILL, signal.SIGHUP, signal.SIGTERM], {}, 0, {}
+    names = [f"--name=camera{number}" for number in range(count)]
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = [f"--output={folder}/{{source}}{suffix}" for suffix in SUFFIXES]
+        for run, stop in zip(range(amount), itertools.cycle(stops)):
+            with publishing(*[server.url] * count, *names, *outputs, "--top-k=10", method=method) as (
+                process,
+                bus,
+            ):
+                settle(bus, count)
+                list(frames_for(bus, longest_run * (run % 7 + 1) / 7))
+                process.send_signal(stop)
+                process.wait(PATIENCE)
+            now = {path: hashlib.sha256(path.read_bytes()).digest() for path in Path(folder).iterdir()}
+            changed += sum(now.get(path) != digest for path, digest in hashes.items())
+            new = {(path.name[:7], path.suffix): frames_in(path) for path in now.keys() - hashes.keys()}
+            assert len(new) == count * len(SUFFIXES)
+            for (camera, suffix), frames in new.items():
+                worst = lost.setdefault(stop.name, {})
+                behind = max(new[camera, other] for other in SUFFIXES) - frames
+                worst[suffix] = max(worst.get(suffix, 0), round(behind / FPS, 2))
+            hashes = now
+    return {"files": len(hashes), "changed": changed, "seconds_lost": lost}
+
+
 def seconds_to_stop(clip, state, method=None):
     """From SIGTERM to the process's exit."""
     bus = ["--publish", "tcp://127.0.0.1:*", "--metrics", free_port()]
@@ -179,6 +209,7 @@ TRIALS = {
     "slow": (slow, 1280, 720),
     "recovery": (recovery, 1280, 720),
     "cameras": (cameras, 640, 360),
+    "restarts": (restarts, 320, 180),
     "stop": (stop, 1280, 720),
     "soak": (soak, 320, 180),
 }

@@ -268,7 +268,24 @@ def test_a_folder_of_version_1_resumes(media, tmp_path, options, temporal, setti
         assert (progress.resumed, progress.written) == (resumed, written)
 
 
+def test_a_folder_of_the_first_default_model_stays_and_says_what_has_changed(media, tmp_path):
+    write_version_1_part(tmp_path / "out", media / "clip.mp4", FIRST_DEFAULTS)
+    with pytest.raises(ObjectnessError, match=r"^the model has changed since .* choose a new folder$"):
+        run_batch(media, tmp_path / "out")
+    assert pq.read_table(tmp_path / "out").num_rows == 1
+
+
 def test_equal_settings_resume_however_they_are_spelt(media, tmp_path):
     run_batch(media, tmp_path / "out", {"method": "bing-e"})
     spelt_out = {"method": "bing-e", "size": 500, "top_k": 100, "min_score": 0.0, "nms": 0.8, "k": 120}
     assert run_batch(media, tmp_path / "out", spelt_out, temporal=False).resumed == 4
+
+
+def test_names_that_are_not_utf_8_stay_apart(tmp_path):
+    (tmp_path / "in").mkdir()
+    paths = [tmp_path / "in" / os.fsdecode(b"caf%c.png" % byte) for byte in range(0xE0, 0xE4)]
+    for changed in (paths, paths[:1], []):
+        for path in changed:
+            path.write_bytes(encode_picture(numbered_picture(len(changed)), "png"))
+        assert run_batch(tmp_path / "in", tmp_path / "out", {"method": "bing"}).written == len(changed)
+        assert len(set(pq.read_table(tmp_path / "out")["file"].to_pylist())) == 4

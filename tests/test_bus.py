@@ -2,6 +2,8 @@ import asyncio
 import contextlib
 import dataclasses
 import itertools
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +16,9 @@ from rtsp_rig import free_port
 from support import PATIENCE, made_up_frame, numbered_picture, started, wait_until
 
 from objectness import AsyncSubscriber, ObjectnessError, Subscriber
+from objectness._support.sockets import Port
 from objectness.bus import wire
+from objectness.bus.proxy import Proxy
 from objectness.bus.publisher import Publisher
 from objectness.media.picture import Picture
 from objectness.results.frame import Header
@@ -356,3 +360,79 @@ def test_a_port_in_use_is_named():
 def test_a_bad_endpoint_is_refused(address):
     with pytest.raises(ObjectnessError, match="an endpoint is"):
         Subscriber(address)
+
+
+@pytest.mark.parametrize("taken", [100, 5900])
+def test_what_a_reader_leaves_goes_to_the_next(endpoint, taken):
+    with sending(Publisher(endpoint, sources={"clip": False}), file_of(6000)):
+        with Subscriber(endpoint, timeout=PATIENCE) as first:
+            indices = [frame.index for frame in itertools.islice(first, taken)]
+        indices += [frame.index for frame in Subscriber(endpoint, timeout=PATIENCE)]
+    assert indices == list(range(6000))
+
+
+def test_what_a_plain_client_may_have_left_is_sent_again(endpoint):
+    with sending(Publisher(endpoint, sources={"clip": False}), file_of(6000, boxes=100)):
+        with zmq.Context() as context, context.socket(zmq.SUB) as plain:
+            plain.rcvtimeo = 1000 * PATIENCE
+            plain.connect(endpoint)
+            plain.subscribe(b"frames/")
+            for _ in range(100):
+                plain.recv()
+        time.sleep(0.3)
+        indices = [frame.index for frame in Subscriber(endpoint, timeout=PATIENCE)]
+    assert indices == list(range(min(indices[0], 100), 6000))
+
+
+@pytest.mark.parametrize("proxied", [False, True])
+def test_a_files_stalled_reader_stops_no_camera(endpoint, proxied):
+    with contextlib.ExitStack() as stack:
+        if proxied:
+            proxy = stack.enter_context(Proxy(f"{endpoint}-in", endpoint))
+            stack.enter_context(ThreadPoolExecutor(1)).submit(proxy.run)
+            stack.callback(proxy.stop)
+        address = f"{endpoint}-in" if proxied else endpoint
+        publisher = Publisher(address, sources={"clip": False, "cam": True}, connect=proxied)
+        stalled = stack.enter_context(Subscriber(endpoint, timeout=PATIENCE))
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        stack.callback(publisher.close)
+        stack.callback(publisher.interrupt)
+        pool.submit(list, map(publisher.send, file_of(3000)))
+        watching = stack.enter_context(Subscriber(endpoint, "cam", PATIENCE))
+        assert next(stalled).index == 0
+        for index in range(5000):
+            publisher.send(made_up_frame(index, "cam", boxes=50, live=True))
+            watching.poll(0.001 * (index % 10 == 0))
+        later = itertools.count(5000)
+
+        def camera_is_heard():
+            publisher.send(made_up_frame(next(later), "cam", live=True))
+            return (frame := watching.poll(0.05)) and frame.index >= 5000
+
+        wait_until(camera_is_heard)
+        wait_until(lambda: publisher.health("clip").state == "stalled")
+        of_the_file = (frame.index for frame in stalled if not frame.live)
+        assert list(itertools.islice(of_the_file, 2999)) == list(range(1, 3000))
+
+
+def test_a_thousand_sources_can_be_named(endpoint):
+    names = [f"clip{number}" for number in range(1000)]
+    frames = [made_up_frame(0, name) for name in names]
+    with sending(Publisher(endpoint, sources=dict.fromkeys(names, False)), frames):
+        assert {frame.source for frame in Subscriber(endpoint, names, PATIENCE)} == set(names)
+
+
+def test_a_silent_machine_is_given_up_within_a_minute(monkeypatch):
+    monkeypatch.setattr("objectness._support.sockets.is_local", lambda endpoint: False)
+    port = Port(zmq.XPUB, "tcp://127.0.0.1:*", bind=True, insecure=True)
+    with contextlib.closing(port):
+        assert 0 < port.socket.get(zmq.TCP_MAXRT) <= 60_000
+
+
+def test_a_daemon_threads_subscriber_ends_quietly(endpoint):
+    program = (
+        f"import objectness, threading, time; bus = objectness.Subscriber({endpoint!r});"
+        "threading.Thread(target=list, args=[bus], daemon=True).start(); time.sleep(0.2)"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=PATIENCE)
+    assert (result.returncode, result.stderr) == (0, b"")

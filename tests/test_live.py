@@ -68,6 +68,12 @@ def test_many_cameras_share_one_process(server):
     assert live.cameras(server, amount=1)["cameras"] == 8
 
 
+def test_restarts_change_nothing_that_was_recorded(server):
+    result = live.restarts(server, "bing", amount=3, count=2, longest_run=2)
+    assert (result["files"], result["changed"]) == (36, 0)
+    assert max(result["seconds_lost"]["SIGHUP"].values()) < 0.2
+
+
 def test_a_hung_camera_delays_no_other_and_shows_in_status_and_metrics(server, endpoint):
     port = free_port()
     with silent_server() as hung:
@@ -201,11 +207,11 @@ def test_bad_pictures_over_zeromq_are_skipped(caplog):
     with contextlib.closing(imagezmq.ImageSender(f"tcp://{address}")) as sender, contextlib.closing(frames):
 
         def send():
-            sender.send_image("x", numbered_picture(4) if caplog.text else np.zeros((4, 4), np.float32))
+            sender.send_image("x", numbered_picture(4) if caplog.text else np.zeros((4, 4), np.complex64))
 
         with repeating(send):
             assert next(frames).missed > 0
-    assert "must be uint8" in caplog.text
+    assert "must be one of uint8" in caplog.text
 
 
 def test_memory_stays_level(require, short_clip):

@@ -90,3 +90,20 @@ def test_two_sources_of_one_name_are_warned_of(proxy, caplog):
     ):
         frame = made_up_frame(0, "video0", live=True)
         wait_until(lambda: first.send(frame) and second.send(frame) and "named 'video0'" in caplog.text)
+
+
+def test_hundreds_of_named_sources_cross_it(proxy):
+    names = [f"camera{number}" for number in range(600)]
+    with (
+        Subscriber(proxy.publishes_on, names) as subscriber,
+        Publisher(proxy.collects_on, sources=dict.fromkeys(names, True), connect=True) as publisher,
+    ):
+        unheard = set(names)
+
+        def all_are_heard():
+            for name in unheard:
+                publisher.send(made_up_frame(0, name, live=True))
+            unheard.difference_update(frame.source for frame in iter(lambda: subscriber.poll(0.1), None))
+            return not unheard
+
+        wait_until(all_are_heard)

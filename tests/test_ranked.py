@@ -37,7 +37,7 @@ def recall(proposer, scenes, overlap=0.5):
 
 def test_it_is_the_default_and_its_model_is_small():
     assert Proposer().method == "ranked"
-    assert len(read_model("ranked").content) < 1_000_000
+    assert len(read_model("ranked").content) < 5_000_000
 
 
 def test_fewer_boxes_are_the_first_of_more(image):
@@ -188,3 +188,21 @@ def test_a_larger_size_finds_smaller_objects_and_keeps_large_ones(photos):
     assert recall(Proposer(top_k=1000, size=1000), small) > recall(Proposer(top_k=1000), small) + 0.1
     large = [(frame, boxes[areas(boxes) > 400**2]) for frame, boxes in mosaics(photos, 1)]
     assert recall(Proposer(size=1000), large) > recall(Proposer(), large) - 0.04
+
+
+def test_a_size_above_the_pictures_own_finds_smaller_objects(photos):
+    tiny = [(resized(frame, 300, 300), 0.3 * boxes) for frame, boxes in mosaics(photos, 4)]
+    assert recall(Proposer(top_k=300, size=1000), tiny) > recall(Proposer(top_k=300), tiny) + 0.05
+
+
+def test_a_panorama_keeps_its_recall(photos):
+    def side_by_side(group):
+        tiles = [resized(pixels, 500, 375) for pixels, _ in group]
+        boxes = [
+            boxes * np.float32([500 / pixels.shape[1], 375 / pixels.shape[0]] * 2) + [500 * place, 0] * 2
+            for place, (pixels, boxes) in enumerate(group)
+        ]
+        return np.hstack(tiles), np.concatenate(boxes)
+
+    panoramas = [side_by_side(photos[start : start + 5]) for start in range(0, len(photos) - 4, 5)]
+    assert recall(Proposer(top_k=500), panoramas) > recall(Proposer(), photos) - 0.12

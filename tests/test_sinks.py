@@ -99,7 +99,7 @@ def test_each_source_can_have_its_own_file_inside_the_folder(tmp_path):
 )
 def test_an_output_that_cannot_work_is_refused_at_once(tmp_path, name, options, cause):
     with pytest.raises(ObjectnessError, match=cause):
-        Output(tmp_path / name, **options).open()
+        Output(tmp_path / name, **options)
     assert not list(tmp_path.iterdir())
 
 

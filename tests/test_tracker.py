@@ -245,3 +245,12 @@ def test_quality_on_real_clips(shared):
     figures = json.loads(run("evaluate", shared / "video", "--json").stdout)["overall"]["mean"]
     floors = {"R50@10": 83, "R70@10": 61, "ID recall@20": 67, "steady@20": 85}
     assert all(figures[name] >= floor for name, floor in floors.items()), figures
+
+
+def test_boxes_past_those_that_are_followed_are_new_in_each_frame():
+    image = np.random.default_rng(0).integers(0, 256, (600, 800, 3), np.uint8)
+    tracker = Tracker(Proposer("bing", 3000, size=800))
+    first, second = tracker(image), tracker(image)
+    assert 2000 < len(second) == len(set(second.ids.tolist())) == len(second.ages) == len(second.velocities)
+    assert second.ids[2000:].min() > first.ids.max() >= second.ids[0]
+    assert (np.diff(second.scores) <= 0).all()

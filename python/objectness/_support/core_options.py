@@ -13,6 +13,8 @@ def to_json(options: dict[str, Any]) -> str:
         # JSON would have null for it, which means the default.
         if isinstance(value, float | np.floating) and np.isnan(value):
             raise ObjectnessError(f"{name} must be a number, not NaN")
+        if isinstance(value, float | np.floating) and np.isinf(value) and not (value > 0 and "max_" in name):
+            raise ObjectnessError(f"{name} must be a finite number, not {value}")
     try:
         return msgspec.json.encode(options, enc_hook=_plain).decode()
     except (TypeError, ValueError, RecursionError):

@@ -4,6 +4,7 @@ Cameras take credentials before the host, in the query and in the path, so only 
 host are ever shown.
 """
 
+import os
 import re
 
 URL = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
@@ -22,6 +23,8 @@ def host_of(url: str) -> str | None:
 
 def redact(text: str) -> str:
     """The text up to its first URL, and that URL's scheme and host. The scheme may be mistyped or missing."""
+    if os.path.lexists(text):
+        return text
     for word in WORD.finditer(text):
         if "://" in word[0] or ":" in word[0].rpartition("@")[0] or QUERY.search(word[0]):
             rest = text[word.start() :]

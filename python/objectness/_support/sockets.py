@@ -28,6 +28,8 @@ KEEP_ALIVE = {
     zmq.TCP_KEEPALIVE_INTVL: 1,
     zmq.TCP_KEEPALIVE_CNT: 5,
 }
+# Keep-alive probes wait while data is unacknowledged, and the system would try that for 15 minutes.
+UNANSWERED_MILLISECONDS = 20_000
 
 
 def is_loopback(host: str) -> bool:
@@ -77,6 +79,7 @@ class Port:
                 zmq.LINGER: 0,
                 zmq.IPV6: "[" in endpoint,
                 **KEEP_ALIVE,
+                zmq.TCP_MAXRT: UNANSWERED_MILLISECONDS * (not is_local(endpoint)),
                 **(options or {}),
             }.items():
                 self.socket.set(option, value)

@@ -6,6 +6,7 @@ import logging
 import signal
 import socket
 import threading
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 from urllib.parse import urlsplit
@@ -26,10 +27,12 @@ CONNECT_SECONDS = 5
 
 
 def run_on_ray(recipe: Recipe, tasks: Sequence[Task]) -> Generator[Outcome | None, None, None]:
-    """Yields each outcome, and None while waiting. Ray runs a task again if its worker or node dies."""
-    remote = ray.remote(num_cpus=1, max_retries=RETRIES)(_run_on_worker)
+    """Yields each outcome, and None while waiting. A task is run again if its worker or node dies."""
+    # Allowed any retries of its own, Ray would try for ever a task that it has killed for its memory.
+    remote = ray.remote(num_cpus=1, max_retries=0)(_run_on_worker)
     shared: Any = ray.put(recipe)
     waiting, submitted = iter(tasks), dict[Any, Task]()
+    deaths = Counter[int]()
     while True:
         for task in itertools.islice(waiting, MOST_SUBMITTED - len(submitted)):
             submitted[remote.remote(shared, task)] = task
@@ -38,7 +41,16 @@ def run_on_ray(recipe: Recipe, tasks: Sequence[Task]) -> Generator[Outcome | Non
         ready, _ = ray.wait(list(submitted), num_returns=min(len(submitted), 100), timeout=TICK_SECONDS)
         yield None
         for reference in ready:
-            yield _outcome(reference, submitted.pop(reference), recipe)
+            task = submitted.pop(reference)
+            try:
+                yield _outcome(reference, recipe)
+            except RayError as error:
+                deaths[task.number] += 1
+                if deaths[task.number] <= RETRIES:
+                    submitted[remote.remote(shared, task)] = task
+                else:
+                    why = f"Ray gave up after {1 + RETRIES} tries ({type(error).__name__})"
+                    yield Outcome(task, faults=[f"{each.file}: {why}" for each in task.inputs])
 
 
 def _run_on_worker(recipe: Recipe, task: Task) -> Outcome:
@@ -47,7 +59,7 @@ def _run_on_worker(recipe: Recipe, task: Task) -> Outcome:
     return run_task(recipe, task)
 
 
-def _outcome(reference: Any, task: Task, recipe: Recipe) -> Outcome:
+def _outcome(reference: Any, recipe: Recipe) -> Outcome:
     try:
         outcome: Outcome = ray.get(reference)
     except RayTaskError as error:
@@ -55,9 +67,6 @@ def _outcome(reference: Any, task: Task, recipe: Recipe) -> Outcome:
             raise error.cause from None
         why = str(error).strip().splitlines()[-1]
         raise ObjectnessError(f"a node failed; is the same objectness[ray] on each? {why}") from None
-    except RayError as error:
-        why = f"Ray gave up after {1 + RETRIES} tries ({type(error).__name__})"
-        return Outcome(task, faults=[f"{each.file}: {why}" for each in task.inputs])
     if outcome.draft and not outcome.draft.exists():
         raise ObjectnessError(f"a node wrote to a {recipe.folder} of its own: every node must share it")
     return outcome

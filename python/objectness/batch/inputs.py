@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from objectness._support.files import read_file
-from objectness._support.logs import log
 from objectness._support.redaction import URL, redact
 from objectness.errors import ObjectnessError
 from objectness.sources import is_glob
 from objectness.sources.images import natural_order, printable
-from objectness.sources.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIX
+from objectness.sources.suffixes import VIDEO_SUFFIX, is_image, report_left_out
 
 LIST_SUFFIXES = {".txt", ".lst", ".list"}
 MAX_LIST_BYTES = 1 << 30
@@ -32,7 +31,7 @@ class Input(NamedTuple):
 
     @property
     def is_image(self) -> bool:
-        return self.path.suffix.lower() in IMAGE_SUFFIXES
+        return not VIDEO_SUFFIX.fullmatch(self.path.suffix) and is_image(self.path)
 
 
 def find_inputs(locations: Sequence[str]) -> tuple[list[Input], list[str]]:
@@ -44,11 +43,7 @@ def find_inputs(locations: Sequence[str]) -> tuple[list[Input], list[str]]:
                 finder.add(entry, Path(location).parent)
         else:
             finder.add(location, Path())
-    if finder.passed_over:
-        suffixes = " ".join(sorted({path.suffix.lower() or "(none)" for path in finder.passed_over})[:10])
-        log.info(
-            "left out %d files that are not videos or images by suffix: %s", len(finder.passed_over), suffixes
-        )
+    report_left_out(finder.passed_over, "videos or images")
     if not finder.inputs:
         raise ObjectnessError(
             finder.faults[0] if finder.faults else "there are no videos or images to work on"
@@ -104,7 +99,7 @@ class _Finder:
 
     def _add_media(self, paths: list[Path], root: Path) -> None:
         for path in sorted(paths, key=natural_order):
-            if (suffix := path.suffix.lower()) in IMAGE_SUFFIXES or VIDEO_SUFFIX.fullmatch(suffix):
+            if VIDEO_SUFFIX.fullmatch(suffix := path.suffix.lower()) or is_image(path):
                 self._add_file(path, str(path.relative_to(root).with_suffix("")))
             elif suffix != ".parquet":
                 self.passed_over.append(path)

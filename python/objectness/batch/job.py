@@ -38,6 +38,8 @@ class Progress:
     frames: int = 0
     share_done: float = 0
     """Of this run's work, judged by the files' sizes."""
+    damaged: dict[str, str] = field(default_factory=dict)
+    """By file, what is wrong with those that were read in part, in this run or an earlier one."""
 
 
 def run_batch(
@@ -71,10 +73,12 @@ def run_batch(
         fingerprint = Fingerprint.of(proposer, proposer_options, temporal)
         if overwrite:
             folder.clear()
-        left = _left_to_do(inputs, folder.resume(fingerprint, inputs))
+        done = folder.resume(fingerprint, inputs)
+        left = _left_to_do(inputs, done)
         tasks = _tasks(left, folder.next_number(), cores)
         recipe = Recipe(proposer, temporal, fingerprint, folder.path)
         progress = Progress(len(inputs) + len(faults), resumed=len(inputs) - len(left), faults=faults)
+        progress.damaged = {each.file: each.damage for each in done if each.damage}
         for fault in faults:
             log.error("%s", fault)
         total = sum(task.size for task in tasks) or 1
@@ -93,8 +97,9 @@ def run_batch(
 def _keep(outcome: Outcome, folder: Folder, progress: Progress) -> None:
     if outcome.draft is not None:
         folder.commit(outcome.draft, outcome.task.number)
-    for message in outcome.warnings:
-        log.warning("%s", message)
+    for file, damage in outcome.damaged.items():
+        log.warning("%s: %s", file, damage)
+    progress.damaged |= outcome.damaged
     for fault in outcome.faults:
         log.error("%s", fault)
     progress.faults += outcome.faults

@@ -32,10 +32,11 @@ class Done(msgspec.Struct, frozen=True):
     source: str
     size: int
     modified: int
+    damage: str | None = None
 
     @staticmethod
-    def of(given: Input) -> "Done":
-        return Done(given.file, given.source, given.size, given.modified)
+    def of(given: Input, damage: str | None) -> "Done":
+        return Done(given.file, given.source, given.size, given.modified, damage)
 
 
 class Manifest(msgspec.Struct):
@@ -112,6 +113,8 @@ class Folder:
             if change := manifest.differs(fingerprint):
                 raise ObjectnessError(f"{change} since {self.path} was made: choose a new folder")
         now = {each.file: (each.size, each.modified) for each in inputs}
+        # Version 1 spelt all names alike that differ only where they are not UTF-8, so those are done again.
+        now = {os.fsencode(each.path).decode(errors="replace"): (-1, -1) for each in inputs} | now
         done = []
         for (number, part), manifest in manifests.items():
             kept = [
@@ -120,17 +123,17 @@ class Folder:
             if not kept:
                 part.unlink()
             elif len(kept) < len(manifest.files):
-                draft = self._copy_of(part, {each.source for each in kept})
+                draft = self._copy_of(part, {each.file for each in kept})
                 draft.finish(Manifest.of(fingerprint, kept))
                 self.commit(draft.path, number)
             done += kept
         return done
 
-    def _copy_of(self, part: Path, sources: Collection[str]) -> Draft:
+    def _copy_of(self, part: Path, files: Collection[str]) -> Draft:
         draft = Draft(self.path)
         with part.open("rb") as file:
             table = pq.ParquetFile(file).read()
-        draft.write_table(table.filter([source in sources for source in table["source"].to_pylist()]))
+        draft.write_table(table.filter([file in files for file in table["file"].to_pylist()]))
         return draft
 
     def _parts(self) -> Iterator[tuple[int, Path]]:

@@ -50,7 +50,7 @@ class Outcome:
     share_done: float = 0
     faults: list[str] = field(default_factory=list)
     """One for each file that has no rows."""
-    warnings: list[str] = field(default_factory=list)
+    damaged: dict[str, str] = field(default_factory=dict)
 
 
 def run_task(
@@ -70,7 +70,7 @@ def run_task(
                         draft.write(frame)
                         outcome.frames += 1
                         on_frame(outcome)
-                done.append(Done.of(given))
+                done.append(Done.of(given, outcome.damaged.get(given.file)))
             except ObjectnessError as error:
                 outcome.faults.append(
                     str(error) if given.path.name in str(error) else f"{given.file}: {error}"
@@ -102,5 +102,5 @@ def _video(recipe: Recipe, given: Input, outcome: Outcome) -> Generator[Frame, N
         for frame in frames:
             outcome.share_done = min(1, frame.index / (source.length or math.inf))
             yield frame
-    if feed.stats.damaged:
-        outcome.warnings.append(f"{given.file}: {feed.stats.damaged} frames are lost to damage")
+    if feed.damage:
+        outcome.damaged[given.file] = feed.damage

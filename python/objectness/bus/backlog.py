@@ -69,7 +69,7 @@ class Backlog:
         gone = self.readers.keys() - readers
         start = max(self.oldest, self.taken)
         self.readers = {reader: self.readers.get(reader) or Position(start, start) for reader in readers}
-        self._abandoned |= bool(gone) and self.taken < self.count - 1
+        self._abandoned = (self._abandoned or bool(gone)) and self.taken < self.count - 1
         if not (anybody or readers) and (self._abandoned or not self.all_sent):
             self.next = start
         self._trim()

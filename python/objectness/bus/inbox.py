@@ -2,7 +2,7 @@
 
 import itertools
 from collections import OrderedDict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from objectness._support.logs import Throttle, log
@@ -37,17 +37,22 @@ class _Run:
     receipt: int = 0
 
 
+_Entry = tuple[wire.FrameMessage, _Source] | ObjectnessError | str
+"""A frame, a failure, or the name of a source that has ended."""
+
+
 class Inbox:
-    def __init__(self, wanted: Collection[str] | None, watch: bool) -> None:
+    def __init__(
+        self, wanted: Collection[str] | None, watch: bool, on_end: Callable[[str], None] | None = None
+    ) -> None:
+        self._on_end = on_end
         self._wanted = wanted
         self._watch = watch
         self._runs: dict[str, _Run] = {}
         self._sources_known = 0
         self._last_run: dict[str, str] = {}
         # A live frame's key is its source's name, so a newer one takes its place in the line.
-        self._line: OrderedDict[str | int, tuple[wire.FrameMessage, _Source] | ObjectnessError] = (
-            OrderedDict()
-        )
+        self._line: OrderedDict[str | int, _Entry] = OrderedDict()
         self._tickets = itertools.count()
         self._any_ended = False
         self._rejections = Throttle()
@@ -74,13 +79,18 @@ class Inbox:
         return not going and ended.issuperset(self._wanted)
 
     def take(self) -> Frame | None:
-        if not self._line:
-            return None
-        key, entry = self._line.popitem(last=False)
-        self.queued -= isinstance(key, int)
-        if isinstance(entry, ObjectnessError):
-            raise entry
-        message, source = entry
+        while self._line:
+            key, entry = self._line.popitem(last=False)
+            self.queued -= isinstance(key, int)
+            if isinstance(entry, ObjectnessError):
+                raise entry
+            if not isinstance(entry, str):
+                return self._give(*entry)
+            assert self._on_end is not None
+            self._on_end(entry)
+        return None
+
+    def _give(self, message: wire.FrameMessage, source: _Source) -> Frame:
         frame = wire.to_frame(message)
         frame.preview = source.preview
         frame.missed = max(0, message.index - 1 - (-1 if source.last_index is None else source.last_index))
@@ -212,6 +222,8 @@ class Inbox:
             run.remaining = message.remaining
             self._check_sequence(message, source)
             self._finish(source)
+            if self._on_end is not None:
+                self._enqueue(message.source)
             if message.error is not None and not self._watch:
                 self._fail(
                     f"the publisher did not finish {message.source}: {' '.join(message.error.split())}"
@@ -257,6 +269,6 @@ class Inbox:
     def _fail(self, why: str) -> None:
         self._enqueue(ObjectnessError(why))
 
-    def _enqueue(self, entry: tuple[wire.FrameMessage, _Source] | ObjectnessError) -> None:
+    def _enqueue(self, entry: _Entry) -> None:
         self._line[next(self._tickets)] = entry
         self.queued += 1

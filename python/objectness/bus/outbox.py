@@ -15,7 +15,7 @@ from objectness.bus.channel import Channel
 
 # Subscribers that were started first try to connect every 0.1 to 0.2 s. A file lets them all in.
 GATHER_SECONDS = 0.25
-REMINDER_SECONDS = 60.0
+REMINDER_SECONDS, STALL_WARNING_SECONDS = 60.0, 10.0
 # How long plain clients go without a camera's frames before the one that is full is passed over.
 PASS_OVER_SECONDS = 2.0
 
@@ -116,6 +116,9 @@ class Outbox:
 
     def _greet(self, now: float) -> None:
         self._hello_due = now + wire.HELLO_SECONDS
+        for channel in self.channels.values():
+            if now - (channel.held_since or now) > STALL_WARNING_SECONDS:
+                self._warnings.warn(f"a subscriber has stalled, and {channel.name} waits for it")
         for listener in self.audience.listeners.values():
             self._send_hello(listener)
         unread = (c for c in self.channels.values() if c.live is False and not c.ended)

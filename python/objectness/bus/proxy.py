@@ -15,6 +15,7 @@ import zmq
 from objectness._support.logs import Throttle
 from objectness._support.sockets import Port
 from objectness.bus import wire
+from objectness.bus.outbox import PASS_OVER_SECONDS
 
 TICK_MILLISECONDS = 100
 RETRY_MILLISECONDS = 5
@@ -62,6 +63,8 @@ class Proxy:
         self._runs: dict[str, tuple[str, str]] = {}
         """By source, the run before the latest and the latest."""
         self._lossless = False
+        self._blocked_since: float | None = None
+        self._cameras_until = 0.0
         self._warnings = Throttle(60)
         self._stop = threading.Event()
 
@@ -98,22 +101,35 @@ class Proxy:
     def _forward(self, data: bytes) -> None:
         origin = self._origin(data)
         file = origin if origin and not origin.live else None
-        if self._lossless != bool(file or self._files):
-            self._lossless = not self._lossless
-            self._subscribers.set(zmq.XPUB_NODROP, self._lossless)
-        while not self._stop.is_set():
-            try:
-                self._subscribers.send(data, zmq.DONTWAIT)
+        if origin and origin.live:
+            self._cameras_until = time.monotonic() + FILE_SECONDS
+        while not self._stop.is_set() and not self._offer(data, lossless=bool(file or self._files)):
+            if not (file or (origin and origin.type == "end")):
                 break
-            except zmq.Again:
-                if not (file or (origin and origin.type == "end")):
-                    break
-                self._subscribers.poll(RETRY_MILLISECONDS)
-                self._pass_subscriptions()
+            self._subscribers.poll(RETRY_MILLISECONDS)
+            self._pass_subscriptions()
         if file and file.type == "end":
             self._files.pop(file.source, None)
         elif file:
             self._files[file.source] = time.monotonic() + FILE_SECONDS
+
+    def _offer(self, data: bytes, *, lossless: bool) -> bool:
+        now = time.monotonic()
+        if lossless and now - (self._blocked_since or now) > PASS_OVER_SECONDS and now < self._cameras_until:
+            self._warnings.warn("a subscriber has stalled, and is passed over so that the cameras can go on")
+            lossless = False
+        if self._lossless != lossless:
+            self._lossless = lossless
+            self._subscribers.set(zmq.XPUB_NODROP, lossless)
+        try:
+            self._subscribers.send(data, zmq.DONTWAIT)
+        except zmq.Again:
+            self._blocked_since = self._blocked_since or now
+            return False
+        # Messages that the full subscriber does not want get through all along.
+        if data.startswith(wire.FRAMES) or not lossless:
+            self._blocked_since = None
+        return True
 
     def _origin(self, data: bytes) -> _Origin | None:
         """Of a frame or an end marker. What cannot be read goes on, for subscribers to count."""

@@ -11,6 +11,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import zmq
@@ -25,6 +26,7 @@ from objectness.bus.outbox import Outbox
 from objectness.errors import ObjectnessError
 from objectness.media.stills import encode_picture
 from objectness.results.frame import Frame
+from objectness.results.health import STALLED_SECONDS, Consumer
 
 PREVIEW_SIDE = 640
 EVENTS_A_TURN = 10_000
@@ -108,7 +110,17 @@ class Publisher:
 
     def send_status(self, status: wire.Status) -> None:
         status.error = wire.short(status.error)
+        status.consumers = [
+            replace(each, name=wire.short(each.name) or "", error=wire.short(each.error))
+            for each in status.consumers
+        ]
         self._command(self._outbox.post_status, status)
+
+    def health(self, source: str) -> Consumer:
+        channel, now = self._channels[source], time.monotonic()
+        return Consumer(
+            "bus", "stalled" if now - (channel.held_since or now) > STALLED_SECONDS else "running"
+        )
 
     def interrupt(self) -> None:
         """Makes every waiting call return, and `close` hurry. Any thread may call it."""

@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 import zmq
@@ -54,6 +54,7 @@ class _Receiver:
         *,
         keys: str | os.PathLike[str] | None = None,
         watch: bool = False,
+        on_end: Callable[[str], None] | None = None,
     ) -> None:
         check_flags(watch=watch)
         names = sources if isinstance(sources, Iterable) and not isinstance(sources, str) else [sources]
@@ -62,14 +63,17 @@ class _Receiver:
             raise ObjectnessError("sources is empty: give names, or None for every source")
         self.endpoint = endpoint
         self._timeout = None if timeout is None else positive_number("timeout", timeout)
-        self._inbox = Inbox(wanted, watch)
+        self._inbox = Inbox(wanted, watch, on_end)
         self._token = (wire.WATCHER if watch else wire.READER) + uuid.uuid4().hex[:16]
         # Subscriptions are messages too, and past a mark they would be dropped in silence.
         options = {zmq.RCVHWM: QUEUED_MESSAGES, zmq.MAXMSGSIZE: wire.MAX_MESSAGE_BYTES, zmq.SNDHWM: 0}
         self._port = Port(zmq.SUB, endpoint, bind=False, keys=keys, options=options, monitor=EVENTS)
         self._process = os.getpid()
         self._replied = threading.Event()
-        self._release = weakref.finalize(self, _close_in, self._process, self._port, self._replied)
+        self._lock, self._closing = threading.RLock(), threading.Event()
+        self._release = weakref.finalize(
+            self, _close_in, self._process, self._port, self._replied, self._lock, self._closing
+        )
         self._socket = self._port.socket
         self._socket.subscribe(wire.topic(wire.HELLO, self._token))
         for name in [] if watch else wanted or [""]:
@@ -77,8 +81,7 @@ class _Receiver:
         for kind in (wire.STATUS, wire.PREVIEW, wire.WATCH if watch else wire.FRAMES):
             for prefix in [kind] if wanted is None else [wire.topic(kind, name) for name in wanted]:
                 self._socket.subscribe(prefix)
-        self._lock = threading.RLock()
-        self._closed = self._connected = False
+        self._connected = False
         self._ticked = time.monotonic()
         self._hung_up: tuple[float, bool] | None = None
         self._backlog = 0
@@ -106,13 +109,11 @@ class _Receiver:
     @property
     def closed(self) -> bool:
         """Whether every source has ended, or `close` was called."""
-        return self._closed
+        return self._closing.is_set()
 
     def close(self) -> None:
         """Any thread may call it, which ends the iteration."""
-        self._closed = True
-        with self._lock:
-            self._release()
+        self._release()
 
     def _attempts(self, seconds: float | None) -> Iterator[Frame | int]:
         """Yields how many milliseconds to wait on the socket, until it yields a frame or time is up."""
@@ -121,11 +122,11 @@ class _Receiver:
         deadline = time.monotonic() + (math.inf if seconds is None else number("seconds", seconds))
         while True:
             with self._lock:
-                frame = None if self._closed else self._step()
+                frame = None if self.closed else self._step()
             if frame is not None:
                 yield frame
             left = deadline - time.monotonic()
-            if self._closed or left <= 0:
+            if self.closed or left <= 0:
                 return
             yield math.ceil(1000 * min(left, TICK_SECONDS))
 
@@ -190,7 +191,7 @@ class _Receiver:
             self._warnings.warn(f"no handshake with {self.endpoint}: check that both ends' keys match")
 
     def _frame_or_timeout(self, frame: Frame | None) -> Frame | None:
-        if frame is None and not self._closed:
+        if frame is None and not self.closed:
             why = "connected, but no frame came" if self._connected else "no publisher answered"
             faults = [status.error for status in self._inbox.status.values() if status.error]
             detail = f" ({' '.join(faults[0].split())})" if faults and self._connected else ""
@@ -204,7 +205,7 @@ class Subscriber(_Receiver):
     A file's frames all come, in order; of a live source's, the newest. `sources` picks some by name.
     `timeout` is the longest wait for a frame before an error. `keys` is a client's folder from
     `objectness keys`. With `watch`, files are treated as live: they neither wait for this subscriber
-    nor slow down for it.
+    nor slow down for it. `on_end` is called with a source's name after its last frame has been given.
     """
 
     def __enter__(self: Self) -> Self:
@@ -227,7 +228,7 @@ class Subscriber(_Receiver):
             if isinstance(attempt, Frame):
                 return attempt
             with self._lock:
-                if not self._closed:
+                if not self.closed:
                     self._socket.poll(attempt)
         return None
 
@@ -277,7 +278,11 @@ class AsyncSubscriber(_Receiver):
         return None
 
 
-def _close_in(process: int, port: Port, replied: threading.Event) -> None:
-    """A forked child must leave its parent's sockets alone."""
+def _close_in(
+    process: int, port: Port, replied: threading.Event, lock: "threading.RLock", closing: threading.Event
+) -> None:
+    """It also runs at exit, when a daemon thread may be reading. A forked child leaves the socket alone."""
+    closing.set()
     if os.getpid() == process:
-        port.close(LAST_REPLY_SECONDS if replied.is_set() else 0)
+        with lock:
+            port.close(LAST_REPLY_SECONDS if replied.is_set() else 0)

@@ -12,6 +12,7 @@ from objectness._core import MAX_PIXELS
 from objectness._support.names import MAX_NAME_LENGTH
 from objectness.errors import ObjectnessError
 from objectness.results.frame import Frame, Header
+from objectness.results.health import Consumer
 from objectness.results.proposals import Proposals
 
 VERSION = 1
@@ -65,6 +66,7 @@ class FrameMessage(Message, tag="frame"):
     velocities: bytearray | None = None
     header: Header | None = None
     file: Text | None = None
+    log_time: Annotated[int, msgspec.Meta(ge=0)] | None = None
     kept: bool = False
     """Whether the publisher keeps it for readers that say what they have taken."""
 
@@ -132,6 +134,7 @@ class Status(Message, tag="status"):
     """From the decoder to the last sink, on average."""
     stage_ms: dict[str, float]
     """The mean time of `decode`, `propose`, `track` and `deliver`."""
+    consumers: list[Consumer] = msgspec.field(default_factory=list)
 
 
 AnyMessage = FrameMessage | End | Hello | PreviewMessage | Status
@@ -193,6 +196,7 @@ def from_frame(frame: Frame, run: str, sequence: int, serial: int = 0) -> FrameM
         velocities=None if found.velocities is None else _bytes(found.velocities, "<f4"),
         header=frame.header,
         file=frame.file,
+        log_time=frame.log_time,
         kept=not frame.live,
     )
 
@@ -236,6 +240,7 @@ def to_frame(message: FrameMessage) -> Frame:
         epoch=message.epoch,
         header=message.header,
         file=message.file,
+        log_time=message.log_time,
         run=message.run,
         sequence=message.sequence,
         published=message.published,

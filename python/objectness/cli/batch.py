@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from objectness._support.logs import log
 from objectness.cli.flags import PROPOSER, TEMPORAL, with_flags
+from objectness.cli.process import DAMAGED
 from objectness.cli.progress import progress
 from objectness.errors import ObjectnessError
 
@@ -44,6 +45,9 @@ def batch(
     log.info("%s", _describe(result))
     if result.faults:
         raise ObjectnessError(f"{len(result.faults)} of {result.files} files could not be read")
+    if result.damaged:
+        log.warning("%d of %d files are damaged", len(result.damaged), result.files)
+        raise Exit(DAMAGED)
 
 
 def _describe(now: "Progress") -> str:

@@ -1,14 +1,14 @@
 """`objectness listen` and `objectness status`."""
 
 import itertools
-import queue
 import sys
-import threading
 import time
+from concurrent.futures import wait
 from typing import Annotated, Any
 
 from typer import Option
 
+from objectness._support.threads import in_background
 from objectness.bus import DEFAULT_ENDPOINT
 from objectness.cli.common_options import Endpoint, Keys, OutputPaths, Sources
 from objectness.cli.flags import WRITE, with_flags
@@ -34,22 +34,19 @@ def listen(
     from objectness.sinks.outputs import Outputs
 
     options = [OutputOptions(path=path, **writing) for path in output or ["-"]]
-    outputs = Outputs(options, sources=source or (), has_pixels=False)
-    with Subscriber(endpoint, source or None, timeout, keys=keys, watch=watch) as subscriber, outputs:
-        finished = queue.SimpleQueue[BaseException | None]()
+    outputs = Outputs(options, sources=dict.fromkeys(source or ()), has_pixels=False)
+    subscriber = Subscriber(endpoint, source or None, timeout, keys=keys, watch=watch, on_end=outputs.finish)
 
-        def copy() -> None:
-            try:
-                for frame in itertools.islice(subscriber, min(count or sys.maxsize, sys.maxsize)):
-                    outputs.write(frame)
-                finished.put(None)
-            except BaseException as error:
-                finished.put(error)
+    def copy() -> None:
+        for frame in itertools.islice(subscriber, min(count or sys.maxsize, sys.maxsize)):
+            outputs.write(frame)
 
+    with subscriber, outputs:
         # Signals interrupt the main thread, where they could cut a row group or a chunk in two.
-        threading.Thread(target=copy, name="objectness-listen", daemon=True).start()
-        if failure := finished.get():
-            raise failure
+        copying = in_background(copy)
+        while wait([copying], 0.1).not_done:
+            outputs.check_any_works()
+        copying.result()
 
 
 def status(

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+import time
 from types import FrameType
 
 import typer
@@ -14,11 +15,16 @@ from objectness._support.logs import log
 from objectness._support.redaction import redact
 from objectness.errors import ObjectnessError, one_line
 
-INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
+DAMAGED = 3
+"""The status of a run that has done all that it could of a damaged input."""
+SIGNALLED = 128
+STOPS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+GRACE_SECONDS = 10
+"""How long files have for closing before a further signal ends the process at once."""
 
 
 class Terminated(BaseException):
-    """SIGTERM, which unwinds like Ctrl-C so that files are closed."""
+    """A signal, by its number. It unwinds like Ctrl-C, so that files are closed."""
 
 
 class _StandardError(logging.Handler):
@@ -34,20 +40,22 @@ class _StandardError(logging.Handler):
 def run_as_process(app: typer.Typer) -> None:
     log.addHandler(_StandardError())
     log.setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, _terminate)
+    stopping = _Stopping()
+    for number in STOPS:
+        # As under `nohup`.
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, stopping.handle)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file's or a class's name need not fit the locale.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     status = _outcome(app)
-    if status in (INTERRUPTED, TERMINATED):
+    if status > SIGNALLED:
         # Every file is closed by now. Python's own shutdown would abort a thread that is still compiling.
         with contextlib.suppress(OSError):
             sys.stdout.flush()
-        if status == TERMINATED:
-            # Dying of the signal tells a script that work was cut short, and systemd that all is well.
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGTERM)
-        os._exit(INTERRUPTED)
+        if status != SIGNALLED + signal.SIGINT:
+            _die_of(status - SIGNALLED)
+        os._exit(status)
     sys.exit(status)
 
 
@@ -56,8 +64,8 @@ def _outcome(app: typer.Typer) -> int:
     status = 1
     try:
         return app(prog_name="objectness", standalone_mode=False) or 0
-    except Terminated:
-        return TERMINATED
+    except Terminated as stop:
+        return SIGNALLED + int(stop.args[0])
     except ObjectnessError as error:
         why = str(error)
     except OSError as error:
@@ -73,5 +81,19 @@ def _outcome(app: typer.Typer) -> int:
     return status
 
 
-def _terminate(number: int, frame: FrameType | None) -> None:
-    raise Terminated
+class _Stopping:
+    def __init__(self) -> None:
+        self._since: float | None = None
+
+    def handle(self, number: int, frame: FrameType | None) -> None:
+        if self._since is None:
+            self._since = time.monotonic()
+            raise KeyboardInterrupt if number == signal.SIGINT else Terminated(number)
+        if time.monotonic() - self._since > GRACE_SECONDS:
+            _die_of(number)
+
+
+def _die_of(number: int) -> None:
+    """That tells a script that work was cut short, and systemd that all is well."""
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)

@@ -1,6 +1,5 @@
 """`objectness propose`."""
 
-import contextlib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,7 +31,7 @@ def propose(
     names = source_names([SourceSettings(location=image) for image in images])
     options = [OutputOptions(path=path, **writing) for path in output or ["-"]]
     unreadable = 0
-    with contextlib.closing(Outputs(options, sources=names, inputs=images)) as outputs:
+    with Outputs(options, sources=names, inputs=images) as outputs:
         for image, name in zip(images, names, strict=True):
             try:
                 picture = read_picture(image)
@@ -45,5 +44,5 @@ def propose(
             place = Place(file=printable(Path(image).name))
             outputs.write(Processor(name, proposer, stills=True)(picture, place))
             outputs.finish(name)
-    if unreadable:
-        raise ObjectnessError(f"{unreadable} of {len(images)} images could not be read")
+        if unreadable:
+            raise ObjectnessError(f"{unreadable} of {len(images)} images could not be read")

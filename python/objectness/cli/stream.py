@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from objectness._support.logs import log
 from objectness.bus import DEFAULT_ENDPOINT
 from objectness.bus.options import PublishOptions
 from objectness.cli.common_options import OutputPaths
 from objectness.cli.flags import PROPOSER, PUBLISH, SOURCE, WRITE, with_flags
+from objectness.cli.process import DAMAGED
 from objectness.cli.progress import frame_progress
 from objectness.errors import ObjectnessError
 from objectness.sinks.options import OutputOptions
@@ -103,3 +104,5 @@ def _run(settings: "Settings") -> None:
         if feed.stats.dropped or feed.stats.damaged:
             counts = (feed.stats.frames, feed.stats.dropped, feed.stats.damaged)
             log.info("%s: %d frames done, %d dropped, %d damaged", feed.name, *counts)
+    if any(feed.damage and not feed.source.live for feed in feeds):
+        raise Exit(DAMAGED)

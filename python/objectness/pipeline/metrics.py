@@ -2,7 +2,7 @@
 
 import contextlib
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from objectness._support.sockets import is_loopback
@@ -10,10 +10,12 @@ from objectness.errors import ObjectnessError, require_extra
 from objectness.pipeline.feed import Feed
 from objectness.pipeline.settings import MetricsOptions
 from objectness.pipeline.stats import STAGES
+from objectness.results.health import Consumer
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
 
+Consumers = Callable[[str], list[Consumer]]
 COUNTERS = {
     "frames": "Frames analysed.",
     "dropped": "Live frames dropped for newer ones.",
@@ -23,7 +25,9 @@ COUNTERS = {
 
 
 @contextlib.contextmanager
-def serve_metrics(settings: MetricsOptions, feeds: Sequence[Feed]) -> Iterator[None]:
+def serve_metrics(
+    settings: MetricsOptions, feeds: Sequence[Feed], consumers: Consumers = lambda source: []
+) -> Iterator[None]:
     require_extra("metrics", "prometheus_client")
     from prometheus_client import CollectorRegistry, ProcessCollector, start_http_server
 
@@ -32,7 +36,7 @@ def serve_metrics(settings: MetricsOptions, feeds: Sequence[Feed]) -> Iterator[N
         raise ObjectnessError(f"metrics on {address} are open to other machines: allow that with --insecure")
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(_Collector(feeds))
+    registry.register(_Collector(feeds, consumers))
     try:
         server, _ = start_http_server(settings.port, settings.host.strip("[]"), registry)
     except OSError as error:
@@ -50,8 +54,8 @@ def serve_metrics(settings: MetricsOptions, feeds: Sequence[Feed]) -> Iterator[N
 class _Collector:
     """Reads the feeds' own counts when scraped, so a frame costs nothing extra."""
 
-    def __init__(self, feeds: Sequence[Feed]) -> None:
-        self._feeds = feeds
+    def __init__(self, feeds: Sequence[Feed], consumers: Consumers) -> None:
+        self._feeds, self._consumers = feeds, consumers
 
     def collect(self) -> list["Metric"]:
         from prometheus_client.core import CounterMetricFamily as Counter
@@ -64,7 +68,13 @@ class _Collector:
         up = Gauge("objectness_up", "Whether the source is giving frames.", labels=["source"])
         fps = Gauge("objectness_frames_per_second", "Frame rate over the last second.", labels=["source"])
         age = Gauge("objectness_age_seconds", "Mean time from decoder to last sink.", labels=["source"])
+        pair = ["source", "consumer"]
+        taking = Gauge("objectness_consumer_up", "Whether the consumer is taking frames.", labels=pair)
+        lost = Counter("objectness_consumer_dropped", "Frames that this consumer alone lost.", labels=pair)
         for feed in self._feeds:
+            for consumer in self._consumers(feed.name):
+                taking.add_metric([feed.name, consumer.name], consumer.state == "running")
+                lost.add_metric([feed.name, consumer.name], consumer.dropped)
             for name, counter in counters.items():
                 counter.add_metric([feed.name], getattr(feed.stats, name))
             for stage in STAGES:
@@ -73,4 +83,4 @@ class _Collector:
             fps.add_metric([feed.name], feed.recent.fps)
             if (seconds := feed.recent.age) is not None:
                 age.add_metric([feed.name], seconds)
-        return [*counters.values(), stages, up, fps, age]
+        return [*counters.values(), stages, up, fps, age, taking, lost]

@@ -5,10 +5,13 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any
 
 from msgspec import structs
 
 from objectness._support.logs import log
+from objectness._support.threads import in_background
 from objectness.bus.options import PublishOptions
 from objectness.bus.publisher import Publisher
 from objectness.errors import ObjectnessError
@@ -18,6 +21,7 @@ from objectness.pipeline.metrics import serve_metrics
 from objectness.pipeline.settings import Settings
 from objectness.pipeline.stats import status_of
 from objectness.pipeline.workers import Workers
+from objectness.results.health import Consumer
 from objectness.sinks.outputs import Outputs
 
 STATUS_SECONDS = 1.0
@@ -48,13 +52,13 @@ class Pipeline:
             self.feeds = build_feeds(settings)
             self._waiting |= {feed.name: feed for feed in self.feeds}
             resources.callback(self._close_waiting)
-            inputs = [source.location for source in settings.sources]
-            self._outputs = Outputs(settings.outputs, sources=list(self._waiting), inputs=inputs)
-            if settings.metrics is not None:
-                resources.enter_context(serve_metrics(settings.metrics, self.feeds))
+            inputs = [file for feed in self.feeds for file in feed.source.files()]
+            sources = {feed.name: feed.live for feed in self.feeds}
+            self._outputs = Outputs(settings.outputs, sources=sources, inputs=inputs)
             self.publisher: Publisher | None = None
+            if settings.metrics is not None:
+                resources.enter_context(serve_metrics(settings.metrics, self.feeds, self._consumers))
             if publish := settings.publish or (None if settings.outputs else PublishOptions()):
-                sources = {feed.name: feed.live for feed in self.feeds}
                 self.publisher = resources.enter_context(
                     Publisher(sources=sources, **structs.asdict(publish))
                 )
@@ -64,32 +68,30 @@ class Pipeline:
     def __enter__(self) -> "Pipeline":
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._resources.close()
+    def __exit__(self, *exception: Any) -> None:
+        self._resources.__exit__(*exception)
 
     def run(self, on_tick: Callable[[], None] = lambda: None) -> None:
         """Returns when every source has ended, or after `stop`. `on_tick` is called ten times a second.
 
         A source that fails does not stop the others: its error is raised once they have ended.
         """
-        running: list[threading.Event] = []
+        running: list[Future[None]] = []
         try:
             for _ in range(FILES_AT_ONCE if self.publisher else 1):
-                running.append(_start(self._drive_files))
+                running.append(in_background(self._drive_files))
             for feed in self.feeds:
                 if feed.live is False and not feed.options.loop:
                     self._queue_file(feed)
                 else:
-                    running.append(_start(self._settle_and_drive, self._waiting.pop(feed.name)))
+                    running.append(in_background(self._settle_and_drive, self._waiting.pop(feed.name)))
             self._supervise(on_tick)
         except BaseException:
             self.stop()
             raise
         finally:
             self._ready.put(None)
-            deadline = time.monotonic() + STOP_SECONDS
-            for finished in running:
-                finished.wait(deadline - time.monotonic())
+            wait(running, STOP_SECONDS)
         if self._failures:
             raise self._failures[-1]
 
@@ -106,6 +108,8 @@ class Pipeline:
         while left and not self._stop.is_set():
             left -= self._done.acquire(timeout=TICK_SECONDS)
             on_tick()
+            if self.publisher is None:
+                self._outputs.check_any_works()
             if time.monotonic() >= status_due:
                 status_due = time.monotonic() + STATUS_SECONDS
                 for feed in self.feeds:
@@ -152,7 +156,8 @@ class Pipeline:
             self._send_status(feed)
             if self.publisher is not None:
                 self.publisher.end(feed.name, feed.stats.error)
-            self._outputs.finish(feed.name)
+            if error := self._to_outputs(self._outputs.finish, feed.name):
+                self._failures.append(error)
         except BaseException as fatal:
             if not self._stop.is_set():
                 self._failures.append(fatal)
@@ -161,7 +166,7 @@ class Pipeline:
             self._done.release()
 
     def _deliver_all(self, feed: Feed) -> ObjectnessError | None:
-        """Returns the source's error, if any. A sink's error is raised, since it ends the whole run."""
+        """Returns why the source could not be finished."""
         with contextlib.closing(feed.frames(self._workers)) as frames:
             while True:
                 try:
@@ -173,31 +178,30 @@ class Pipeline:
                 started = time.perf_counter()
                 if self.publisher is not None:
                     self.publisher.send(frame)
-                self._outputs.write(frame)
+                if failure := self._to_outputs(self._outputs.write, frame):
+                    return failure
                 feed.stats.deliver += time.perf_counter() - started
                 feed.stats.age += frame.age
 
+    def _to_outputs(self, call: Callable[[Any], None], argument: object) -> ObjectnessError | None:
+        """An output's error ends the whole run, unless that would stop cameras."""
+        try:
+            call(argument)
+        except ObjectnessError as error:
+            if all(feed.live is False for feed in self.feeds):
+                raise
+            return error
+        return None
+
+    def _consumers(self, source: str) -> list[Consumer]:
+        return self._outputs.health(source) + ([self.publisher.health(source)] if self.publisher else [])
+
     def _send_status(self, feed: Feed) -> None:
         if self.publisher is not None:
-            live = feed.live is not False
-            self.publisher.send_status(
-                status_of(self.publisher.run, feed.name, live, feed.stats, feed.recent)
-            )
+            status = status_of(self.publisher.run, feed.name, feed.live is not False, feed.stats, feed.recent)
+            status.consumers = self._consumers(feed.name)
+            self.publisher.send_status(status)
 
     def _close_waiting(self) -> None:
         for feed in list(self._waiting.values()):
             feed.source.close()
-
-
-def _start(job: Callable[..., None], *arguments: object) -> threading.Event:
-    """The event says when the job is done. `Thread.join` cannot: after Ctrl-C it may report that too soon."""
-    done = threading.Event()
-
-    def work() -> None:
-        try:
-            job(*arguments)
-        finally:
-            done.set()
-
-    threading.Thread(target=work, name="objectness-feed", daemon=True).start()
-    return done

@@ -2,13 +2,15 @@
 
 import contextlib
 import os
+import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
 from objectness._support.checks import thread_count
+from objectness._support.threads import fulfil, in_background
 
 T = TypeVar("T")
 
@@ -29,13 +31,22 @@ class Workers:
 
     def __init__(self, threads: int | None = None) -> None:
         self.count = worker_count(threads)
-        self._pool = ThreadPoolExecutor(self.count, "objectness-worker")
+        self._jobs = queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]()
+        self._started, self._closed = 0, False
         self._free = self.count
         self._line: deque[threading.Event] = deque()
         self._lock = threading.Lock()
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
-        return self._pool.submit(job)
+        future = Future[T]()
+        with self._lock:
+            if self._closed:
+                future.cancel()
+            elif self._started < self.count:
+                self._started += 1
+                in_background(self._work)
+            self._jobs.put((future, job))
+        return future
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
@@ -58,4 +69,15 @@ class Workers:
                     self._free += 1
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        with self._lock:
+            self._closed = True
+            for _ in range(self._started):
+                self._jobs.put(None)
+
+    def _work(self) -> None:
+        while (entry := self._jobs.get()) is not None:
+            if self._closed:
+                entry[0].cancel()
+            fulfil(*entry)
+            # It holds a frame's pixels.
+            del entry

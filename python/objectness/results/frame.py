@@ -63,6 +63,8 @@ class Frame:
     """The source's latest preview, which can show an earlier frame."""
     picture: Picture | None = field(default=None, repr=False)
     """The decoded pixels. They do not cross the bus."""
+    log_time: int | None = None
+    """When a bag recorded the image, in nanoseconds."""
 
     @property
     def age(self) -> float:

@@ -8,9 +8,10 @@ from objectness.results.frame import Frame
 class Sink(Protocol):
     """Takes frames, from one thread at a time. A kind of sink is built as `Kind(path)`.
 
-    Three optional class attributes change that. With `one_source = True`, a file is never given frames of
-    two sources, or of two runs of one. With `needs_pixels = True`, frames have pixels. With `draws = True`,
-    it is built as `Kind(path, boxes_to_draw)`. An OSError from any call reaches the user as one line.
+    Optional class attributes change that. With `one_source = True`, a file is never given frames of two
+    sources, or of two runs of one. With `needs_pixels = True`, frames have pixels. With `draws = True`, it is
+    built as `Kind(path, boxes_to_draw)`. With `indexed = True`, a live recording rotates daily. An optional
+    `flush()` makes what it holds survive a kill. An OSError from any call reaches the user as one line.
     """
 
     def write(self, frame: Frame) -> None: ...

@@ -4,6 +4,7 @@ import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 
+from objectness._support.redaction import redact
 from objectness.errors import ObjectnessError
 from objectness.sinks.base import Sink
 
@@ -38,9 +39,15 @@ def _from_another_package(path: str, suffix: str) -> Callable[..., Sink]:
     added = {f".{point.name.lower().lstrip('.')}": point for point in entry_points(group=ENTRY_POINT_GROUP)}
     if suffix not in added:
         known = ", ".join(BY_SUFFIX | dict.fromkeys(sorted(added)))
-        raise ObjectnessError(f"cannot tell a format from the name {path}: end it in {known}")
+        raise ObjectnessError(f"cannot tell a format from the name {redact(path)}: end it in {known}")
     try:
         kind: Callable[..., Sink] = added[suffix].load()
     except (ImportError, AttributeError) as error:
         raise ObjectnessError(f"cannot load {added[suffix].value} for {suffix} files: {error}") from None
     return kind
+
+
+def may_read_pixels(path: str) -> bool:
+    """Another package's sink need not say that it does."""
+    is_ours = path == STANDARD_OUTPUT or Path(path).suffix.lower() in BY_SUFFIX
+    return not is_ours or getattr(kind_of(path), "needs_pixels", False)

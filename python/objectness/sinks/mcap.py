@@ -18,7 +18,7 @@ CHUNK_BYTES = 1 << 18
 
 
 class Mcap:
-    draws = True
+    draws = indexed = True
 
     def __init__(self, path: Path, boxes_to_draw: int) -> None:
         self._boxes_to_draw = boxes_to_draw
@@ -33,17 +33,22 @@ class Mcap:
         self._tokens: set[str] = set()
 
     def write(self, frame: Frame) -> None:
-        header = frame.header or Header(
-            round(1e9 * (frame.arrival if frame.live else frame.time)), frame.source
+        stamp = max(frame.header.stamp, 0) if frame.header else 0
+        logged = frame.log_time or (
+            round(1e9 * frame.arrival) if frame.live else stamp or round(1e9 * frame.time)
         )
+        header = frame.header or Header(logged, frame.source)
         thickness = max(2, max(frame.width, frame.height) / 400)
         messages = (
             ros_messages.detections(header, frame.proposals),
             ros_messages.annotations(header, frame.proposals[: self._boxes_to_draw], thickness),
         )
-        time, channels = max(header.stamp, 0), self._channels.get(frame.source) or self._add(frame.source)
+        channels = self._channels.get(frame.source) or self._add(frame.source)
         for channel, message in zip(channels, messages, strict=True):
-            self._writer.add_message(channel, time, message, time, frame.index % (1 << 32))
+            self._writer.add_message(channel, logged, message, stamp or logged, frame.index % (1 << 32))
+
+    def flush(self) -> None:
+        self._writer.flush()  # type: ignore[no-untyped-call]
 
     def close(self) -> None:
         with self._file:

@@ -1,22 +1,25 @@
-"""One `--output`: the care that every kind of sink needs."""
+"""One `--output`: which recording each source's frames go to."""
 
 import contextlib
-import os
-import re
+import functools
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import Any
 
-from objectness._support.checks import path_text
-from objectness._support.files import write_error
+from objectness._support.checks import StrPath, path_text
+from objectness._support.redaction import URL, redact
+from objectness._support.threads import in_background
 from objectness.errors import ObjectnessError
 from objectness.results.frame import Frame
-from objectness.sinks.base import Sink
-from objectness.sinks.kinds import STANDARD_OUTPUT, kind_of
+from objectness.results.health import STALLED_SECONDS, Consumer
+from objectness.sinks import paths
+from objectness.sinks.kinds import kind_of, may_read_pixels
 from objectness.sinks.options import WriteOptions
+from objectness.sinks.recording import Recording
+from objectness.sinks.relay import Relay
 
-PLACEHOLDER = "{source}"
 # A write to a pipe that nobody reads never returns, and must not keep the process from stopping.
 STUCK_PIPE_SECONDS = 0.1
 
@@ -24,140 +27,157 @@ STUCK_PIPE_SECONDS = 0.1
 class Output:
     """Writes frames to `path` in the format of its suffix; with `{source}` in it, to a file per source.
 
-    Building one only checks; files are made by `open`, or at their first frame. `sources` are the names
-    to come, if known. `inputs` are files that must survive. `options` are the fields of
-    `WriteOptions`. Any thread may write.
+    Building one only checks; a file is made at its first frame. `sources` are the names to come, if known;
+    as a mapping, it says whether each is live, or None if that is open. `inputs` are the paths or descriptors
+    of files that must survive. With `isolated`, live frames are written by another thread, and never wait.
+    `options` are the fields of `WriteOptions`. Any thread may write.
     """
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: StrPath,
         *,
-        sources: Sequence[str] = (),
-        inputs: Sequence[str] = (),
+        sources: Collection[str] | Mapping[str, bool | None] = (),
+        inputs: Iterable[StrPath | int] = (),
         has_pixels: bool = True,
+        isolated: bool = False,
         **options: Any,
     ) -> None:
-        given = WriteOptions(**options)
+        self._options = WriteOptions(**options)
         self.path = path_text("an output", path)
+        if URL.fullmatch(self.path):
+            raise ObjectnessError(f"an output is a file, not an address such as {redact(self.path)}")
         self._kind = kind_of(self.path)
-        self._overwrite = given.overwrite
-        self._arguments = (given.draw,) if getattr(self._kind, "draws", False) else ()
-        self._one_source = getattr(self._kind, "one_source", False)
-        self._owners: dict[str, str] = {}
-        self._paths: dict[str, str] = {}
-        self._runs: dict[str, str | None] = {}
-        self._sinks: dict[str, Sink] = {}
-        self._lock = threading.Lock()
-        self._closed = False
         if getattr(self._kind, "needs_pixels", False) and not has_pixels:
             raise ObjectnessError(f"{self.path} needs pixels, which the bus does not carry: use `stream`")
-        planned = [self._path_for(name) for name in sources] if sources else [self.path]
-        for target in set(planned) - {STANDARD_OUTPUT}:
-            if os.path.isfile(target):  # noqa: PTH113 (Path.is_file can raise)
-                if any(_is_read_as(Path(target), location) for location in inputs):
-                    raise ObjectnessError(f"{target} is an input too: choose another output")
-                self._check_may_replace(target)
+        self._given_inputs, self._isolated = list(inputs), isolated
+        self._by_path: dict[str, Recording] = {}
+        self._by_source: dict[str, Recording] = {}
+        self._relays: dict[Recording, Relay] = {}
+        self._lock = threading.Lock()
+        self._closed = False
+        self._plan(sources if isinstance(sources, Mapping) else dict.fromkeys(sources, False))
 
     def __enter__(self) -> "Output":
-        self.open()
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *exception: object) -> None:
+        self.close(hurried=kind is not None)
 
-    def open(self) -> None:
-        """Makes the file now, so that a path that cannot be written fails before any work is done."""
-        if PLACEHOLDER not in self.path:
-            self._sink_at(self.path)
+    @property
+    def targets(self) -> Collection[str]:
+        return list(self._by_path)
+
+    @property
+    def failure(self) -> Exception | None:
+        """Why nothing can be written at present, if that is so."""
+        relays = [self._relays.get(recording) for recording in list(self._by_source.values())]
+        failures = [relay.failure if relay else None for relay in relays]
+        return failures[0] if failures and all(failures) else None
 
     def write(self, frame: Frame) -> None:
         with self._lock:
             if self._closed:
                 return
-            path = self._paths.get(frame.source) or self._path_for(frame.source)
-            if self._one_source and self._runs.setdefault(path, frame.run) != frame.run:
-                raise ObjectnessError(f"{frame.source} has restarted, and {path} can hold only one run of it")
-            sink = self._sinks.get(path) or self._sink_at(path)
-            with _writing(path):
-                sink.write(frame)
+            recording = self._recording_of(frame.source)
+            if self._isolated and frame.live and recording not in self._relays:
+                self._relays[recording] = Relay(recording, keeps_pixels=may_read_pixels(self.path))
+        if self._isolated and frame.live:
+            self._relays[recording].put(frame)
+        else:
+            recording.write(frame)
+
+    def health(self, source: str) -> Consumer | None:
+        """Of a live source's recording."""
+        recording = self._by_source.get(source)
+        relay = self._relays.get(recording) if recording else None
+        return relay.health(source) if relay else None
 
     def finish(self, source: str) -> None:
         """Closes the source's own file, if it has one."""
-        if PLACEHOLDER in self.path:
-            with self._lock:
-                path = self._paths.get(source, "")
-                if (sink := self._sinks.pop(path, None)) is not None:
-                    _close(path, sink)
+        if paths.SOURCE in self.path and (recording := self._by_source.get(source)):
+            self._drain(recording)
+            if not recording.is_pipe or not recording.live:
+                recording.end_file()
 
-    def close(self) -> None:
-        self._closed = True
-        is_file = self.path != STANDARD_OUTPUT and os.path.isfile(self.path)  # noqa: PTH113
-        on_disk = PLACEHOLDER in self.path or is_file
-        if not self._lock.acquire(timeout=-1 if on_disk else STUCK_PIPE_SECONDS):
-            return
-        with contextlib.ExitStack() as closing:
-            closing.callback(self._lock.release)
-            while self._sinks:
-                closing.callback(_close, *self._sinks.popitem())
-
-    def _path_for(self, source: str) -> str:
-        # A name can come from the bus, so it must not lead out of the folder.
-        path = self.path.replace(PLACEHOLDER, re.sub(r"[/\\]|^\.", "_", source))
-        owner = self._owners.setdefault(path, source)
-        if owner != source and PLACEHOLDER in self.path:
-            raise ObjectnessError(f"the sources {owner} and {source} would both be written to {path}")
-        if owner != source and self._one_source:
-            raise ObjectnessError(f"{path} can hold only one source: put {PLACEHOLDER} in its name")
-        self._paths[source] = path
-        return path
-
-    def _check_may_replace(self, path: str) -> None:
-        if not self._overwrite:
-            raise ObjectnessError(f"{path} exists: give --overwrite to replace it")
-
-    def _sink_at(self, path: str) -> Sink:
-        with _writing(path):
-            created = path != STANDARD_OUTPUT and self._claim(Path(path))
-            try:
-                sink = self._sinks[path] = self._kind(Path(path), *self._arguments)
-            except BaseException:
-                if created:
-                    Path(path).unlink()
-                raise
-        return sink
-
-    def _claim(self, path: Path) -> bool:
-        if PLACEHOLDER in self.path:
-            path.parent.mkdir(parents=True, exist_ok=True)
+    def close(self, *, hurried: bool = False) -> None:
+        """When `hurried`, a pipe is not waited for."""
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+        # Not on this thread, where a signal could cut a file's last words in two.
+        files: list[Future[None]] = []
+        pipes = [
+            in_background(self._close, [each], hurried) for each in self._by_path.values() if each.is_pipe
+        ]
         try:
-            path.touch(exist_ok=False)
-        except FileExistsError:
-            if path.is_file():
-                self._check_may_replace(str(path))
-            return False
-        return True
+            files.append(
+                in_background(self._close, [r for r in self._by_path.values() if not r.is_pipe], hurried)
+            )
+            live = any(recording.live for recording in self._by_path.values())
+            wait(files + pipes, STUCK_PIPE_SECONDS if hurried else 2 * STALLED_SECONDS if live else None)
+        finally:
+            wait(files)
+        for closing in files + pipes:
+            if closing.done():
+                closing.result()
 
+    def _close(self, recordings: list[Recording], hurried: bool) -> None:
+        with contextlib.ExitStack() as closing:
+            for recording in recordings:
+                closing.callback(recording.close, even_if_empty=not hurried and paths.SOURCE not in self.path)
+                closing.callback(self._drain, recording, quietly=hurried)
 
-def _is_read_as(target: Path, location: str) -> bool:
-    """Whether the file is that source, or one of the pictures or recordings in that folder."""
-    if not os.path.exists(location):  # noqa: PTH110 (Path.exists can raise)
-        return False
-    in_folder = target.suffix.lower() in (".jpg", ".mcap", ".png") and target.parent.samefile(location)
-    return in_folder or target.samefile(location)
+    def _drain(self, recording: Recording, *, quietly: bool = False) -> None:
+        if relay := self._relays.get(recording):
+            relay.drain()
+            self._relays.pop(recording, None)
+            if relay.first_failure is not None and not quietly:
+                raise relay.first_failure
 
+    def _plan(self, sources: Mapping[str, bool | None]) -> None:
+        for name in sources:
+            self._recording_of(name).live = False
+        for name, live in sources.items():
+            recording = self._by_source[name]
+            if live is not False:
+                recording.live = recording.live or live
+        if not sources and paths.SOURCE not in self.path:
+            self._recording_at(self.path).live = None if self._isolated else False
+        for recording in self._by_path.values():
+            recording.check()
 
-def _close(path: str, sink: Sink) -> None:
-    with _writing(path):
-        sink.close()
+    def _recording_of(self, source: str) -> Recording:
+        if (recording := self._by_source.get(source)) is not None:
+            return recording
+        path = paths.for_source(self.path, source)
+        known = path in self._by_path
+        owner = next((name for name, r in self._by_source.items() if r.path == path), None) if known else None
+        if owner is not None and paths.SOURCE in self.path:
+            raise ObjectnessError(f"the sources {owner} and {source} would both be written to {path}")
+        if owner is not None and getattr(self._kind, "one_source", False):
+            raise ObjectnessError(f"{path} can hold only one source: put {paths.SOURCE} in its name")
+        recording = self._by_source[source] = self._recording_at(path)
+        return recording
 
+    def _recording_at(self, path: str) -> Recording:
+        if path not in self._by_path:
+            self._by_path[path] = Recording(
+                path,
+                self._kind,
+                self._options,
+                making_folders=paths.SOURCE in self.path or paths.TIME in self.path,
+                is_spared=functools.partial(self._is_spared, path),
+            )
+        return self._by_path[path]
 
-@contextlib.contextmanager
-def _writing(path: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        # A reader such as `head` leaving is no fault, and the command line ends quietly on it.
-        if path == STANDARD_OUTPUT and isinstance(error, BrokenPipeError):
-            raise
-        raise write_error("standard output" if path == STANDARD_OUTPUT else path, error) from None
+    def _is_spared(self, own: str, file: Path) -> bool:
+        """Whether it is an input, or goes by another source's name."""
+        if file != Path(own) and file in map(Path, self.targets):
+            return True
+        return file.exists() and paths.identities([file]) <= self._inputs
+
+    @functools.cached_property
+    def _inputs(self) -> set[paths.Identity]:
+        return paths.identities(self._given_inputs)

@@ -13,7 +13,8 @@ from objectness.results.frame import Frame
 require_extra("parquet", "pyarrow")
 
 import pyarrow as pa  # noqa: E402
-import pyarrow.parquet as pq  # noqa: E402
+
+from objectness.sinks.parquet_file import ParquetFile  # noqa: E402
 
 VERSION_KEY, VERSION = b"objectness.version", b"1"
 # A row group is written once it has this many frames and boxes together.
@@ -47,15 +48,17 @@ SCHEMA = pa.schema(
 
 
 class Parquet:
+    indexed = True
+
     def __init__(self, path: Path) -> None:
-        # pyarrow would take some names for URLs, and its errors do not say that a disk is full as plainly.
-        self._file = path.open("wb")
-        self._writer = pq.ParquetWriter(
-            self._file,
+        self._file = ParquetFile(
+            path,
             SCHEMA,
             use_dictionary=["source", "file", "frame_id", "run"],
             write_statistics=["source", "index", "time", "file"],
         )
+        self._metadata: dict[bytes, bytes] = {}
+        self._closed = False
         self._rows: list[tuple[Any, ...]] = []
         self._entries = 0
 
@@ -82,22 +85,29 @@ class Parquet:
         )
         self._entries += 1 + len(found)
         if self._entries >= GROUP_ENTRIES:
-            self._flush()
+            self._write_group()
 
     def write_table(self, table: pa.Table) -> None:
         """Adds rows that were read from another such file."""
-        self._flush()
-        self._writer.write_table(table)
+        self._write_group()
+        self._file.append(table)
 
     def annotate(self, metadata: Mapping[bytes, bytes]) -> None:
-        self._writer.add_key_value_metadata(metadata)
+        self._metadata |= metadata
+
+    def flush(self) -> None:
+        self._file.keep_readable()
+        self._write_group()
 
     def close(self) -> None:
-        if not self._file.closed:
-            with self._file, self._writer:
-                self._flush()
+        if not self._closed:
+            self._closed = True
+            try:
+                self._write_group()
+            finally:
+                self._file.close(self._metadata)
 
-    def _flush(self) -> None:
+    def _write_group(self) -> None:
         if not self._rows:
             return
         rows, self._rows, self._entries = self._rows, [], 0
@@ -105,7 +115,7 @@ class Parquet:
             _lists(values, field.type) if field.name in BOX_COLUMNS else pa.array(values, field.type)
             for field, values in zip(SCHEMA, zip(*rows, strict=True), strict=True)
         ]
-        self._writer.write_batch(pa.record_batch(columns, schema=SCHEMA))
+        self._file.append(pa.table(columns, schema=SCHEMA))
 
 
 def _copy(array: NDArray[Any] | None) -> NDArray[Any] | None:

@@ -19,6 +19,7 @@ LINE_LOOP = 2
 LITTLE_ENDIAN_CDR = b"\0\1\0\0"
 
 _TIME = {"builtin_interfaces/Time": "int32 sec, uint32 nanosec"}
+_METADATA = "foxglove_msgs/KeyValuePair[] metadata"
 _FIELDS = {
     DETECTIONS: {
         "": "std_msgs/Header header, vision_msgs/Detection2D[] detections",
@@ -38,18 +39,20 @@ _FIELDS = {
         "vision_msgs/Point2D": "float64 x, float64 y",
     },
     ANNOTATIONS: {
-        "": "foxglove_msgs/CircleAnnotation[] circles, foxglove_msgs/PointsAnnotation[] points, "
-        "foxglove_msgs/TextAnnotation[] texts",
+        "": "builtin_interfaces/Time timestamp, foxglove_msgs/CircleAnnotation[] circles, "
+        f"foxglove_msgs/PointsAnnotation[] points, foxglove_msgs/TextAnnotation[] texts, {_METADATA}",
         "foxglove_msgs/CircleAnnotation": "builtin_interfaces/Time timestamp, foxglove_msgs/Point2 position, "
         "float64 diameter, float64 thickness, foxglove_msgs/Color fill_color, "
-        "foxglove_msgs/Color outline_color",
+        f"foxglove_msgs/Color outline_color, {_METADATA}",
         "foxglove_msgs/PointsAnnotation": "builtin_interfaces/Time timestamp, uint8 type, "
         "foxglove_msgs/Point2[] points, foxglove_msgs/Color outline_color, "
-        "foxglove_msgs/Color[] outline_colors, foxglove_msgs/Color fill_color, float64 thickness",
+        "foxglove_msgs/Color[] outline_colors, foxglove_msgs/Color fill_color, float64 thickness, "
+        + _METADATA,
         "foxglove_msgs/TextAnnotation": "builtin_interfaces/Time timestamp, foxglove_msgs/Point2 position, "
         "string text, float64 font_size, foxglove_msgs/Color text_color, "
-        "foxglove_msgs/Color background_color",
+        f"foxglove_msgs/Color background_color, {_METADATA}",
         **_TIME,
+        "foxglove_msgs/KeyValuePair": "string key, string value",
         "foxglove_msgs/Point2": "float64 x, float64 y",
         "foxglove_msgs/Color": "float64 r, float64 g, float64 b, float64 a",
     },
@@ -58,8 +61,8 @@ _FIELDS = {
 _COUNT = struct.Struct("<I")
 # The score; a pose that is the identity, with no covariance; the box's centre, no angle, and its size.
 _DETECTION_NUMBERS = struct.Struct("<d 48x d 288x 2d 8x 2d")
-# The time, the type, four points, an opaque colour, no further colours, no fill, and the thickness.
-_OUTLINE = struct.Struct("<8s B3x I 8d 32s 8x 32x d")
+# Four points, an opaque colour, no further colours, no fill, the thickness, no metadata.
+_OUTLINE = struct.Struct("<8d 32s 8x 32x d 4x")
 
 
 def definition(message: str) -> bytes:
@@ -93,11 +96,13 @@ def annotations(header: Header, found: Proposals, thickness: float) -> bytes:
     """The best box comes last, and so is drawn on top."""
     time, ids = _time(header), ids_of(found)
     outlines = [
-        _OUTLINE.pack(time, LINE_LOOP, 4, x0, y0, x1, y0, x1, y1, x0, y1, _colour(box_id), thickness)
+        _OUTLINE.pack(x0, y0, x1, y0, x1, y1, x0, y1, _colour(box_id), thickness)
         for (x0, y0, x1, y1), box_id in zip(found.xyxy.tolist(), ids, strict=True)
     ]
-    none = _COUNT.pack(0)
-    return b"".join([LITTLE_ENDIAN_CDR, none, _COUNT.pack(len(found)), *reversed(outlines), none])
+    opening, none = time + struct.pack("<B3xI", LINE_LOOP, 4), _COUNT.pack(0)
+    # An outline ends half-way through eight bytes, so those after the first need padding before their points.
+    joined = opening + (opening + bytes(4)).join(reversed(outlines)) if outlines else b""
+    return b"".join([LITTLE_ENDIAN_CDR, time, none, _COUNT.pack(len(found)), joined, none, none])
 
 
 def _time(header: Header) -> bytes:

@@ -12,8 +12,14 @@ from objectness.results.frame import Frame
 
 TICKS_A_SECOND = 90_000
 MAX_SIDE = 8192
+# MP4 has 31 bits for the step to the next frame, so a longer gap is bridged by repeating the picture.
+LONGEST_STEP, LONGEST_GAP = 3 * 3600 * TICKS_A_SECOND, 366 * 24 * 3600 * TICKS_A_SECOND
 # Fragments keep the file readable if the process is killed; closing turns it into an ordinary MP4.
-CONTAINER_OPTIONS = {"movflags": "hybrid_fragmented+frag_keyframe", "flush_packets": "1"}
+CONTAINER_OPTIONS = {
+    "movflags": "hybrid_fragmented+frag_keyframe",
+    "frag_duration": "10000000",
+    "flush_packets": "1",
+}
 # No look-ahead, so that stopping has nothing to wait for.
 ENCODER_OPTIONS = {"preset": "superfast", "tune": "zerolatency", "crf": "23", "g": "60"}
 BT601, LIMITED_RANGE = 6, 1
@@ -22,7 +28,7 @@ BT601, LIMITED_RANGE = 6, 1
 class DrawnVideo:
     """Takes its size from the first frame. Later frames of another size are scaled to it."""
 
-    draws = needs_pixels = one_source = True
+    draws = indexed = needs_pixels = one_source = True
 
     def __init__(self, path: Path, boxes_to_draw: int) -> None:
         self._path = path
@@ -30,7 +36,9 @@ class DrawnVideo:
         self._container = av.open(str(path.absolute()), "w", "mp4", container_options=CONTAINER_OPTIONS)
         self._stream: av.VideoStream | None = None
         self._converter = VideoReformatter()
+        self._last: av.VideoFrame | None = None
         self._last_tick = -1
+        self._origin: int | None = None
 
     def write(self, frame: Frame) -> None:
         stream = self._stream = self._stream or self._add_stream(frame)
@@ -39,8 +47,18 @@ class DrawnVideo:
         picture = self._converter.reformat(
             rgb, stream.codec_context.width, stream.codec_context.height, "yuv420p"
         )
-        picture.pts = self._last_tick = max(self._last_tick + 1, round(frame.time * TICKS_A_SECOND))
-        picture.time_base = Fraction(1, TICKS_A_SECOND)
+        picture.time_base, tick = Fraction(1, TICKS_A_SECOND), round(frame.time * TICKS_A_SECOND)
+        # A file that continues another starts at zero too.
+        self._origin = max(
+            tick if self._origin is None else self._origin, tick - self._last_tick - LONGEST_GAP
+        )
+        tick = max(self._last_tick + 1, tick - self._origin)
+        if self._last is not None:
+            for between in range(self._last_tick + LONGEST_STEP, tick, LONGEST_STEP):
+                self._last.pts = between
+                self._encode(stream, self._last)
+        picture.pts = self._last_tick = tick
+        self._last = picture
         self._encode(stream, picture)
 
     def close(self) -> None:
@@ -58,6 +76,8 @@ class DrawnVideo:
         # 4:2:0 needs even sides.
         codec.width, codec.height = (max(2, int(side * scale) & ~1) for side in (frame.width, frame.height))
         codec.pix_fmt = "yuv420p"
+        if frame.picture is not None and frame.picture.pixel_aspect != 1:
+            codec.sample_aspect_ratio = Fraction(frame.picture.pixel_aspect).limit_denominator(10_000)
         stream.time_base = codec.time_base = Fraction(1, TICKS_A_SECOND)
         codec.colorspace, codec.color_range = BT601, LIMITED_RANGE
         return stream
