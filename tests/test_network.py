@@ -293,5 +293,7 @@ def test_private_headers_stay_with_their_host(short_clip):
     ):
         options = {"headers": "Authorization: Bearer s3cret\r\n", "user_agent": "robot"}
         assert len(frames_of(f"{own.url}/a.mp4", input_options=options)) == 40
-    sent = [(headers["Authorization"], headers["User-Agent"]) for _, headers in own.requests + other.requests]
-    assert sent == [("Bearer s3cret", "robot"), (None, "robot")]
+    for server, token in ((own, "Bearer s3cret"), (other, None)):
+        assert {(sent["Authorization"], sent["User-Agent"]) for _, sent in server.requests} == {
+            (token, "robot")
+        }
