@@ -56,7 +56,8 @@ class Descent:
         self._parts = math.ceil(round_.scenes / SCENES_A_PART)
         self._depthwise = {f"layer{i}.weights" for i, layer in enumerate(graph.layers) if layer.depthwise}
         self._dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
-        paces = _paces(graph, round_.backbone_pace) if pretrained else {}
+        # A network on cues is too small to adapt unless all of it learns.
+        paces = _paces(graph, round_.backbone_pace) if pretrained and not graph.reads_cues else {}
         matrices, others, self._trained = [], [], []
         for name, value in sorted(self.parameters.items()):
             layer, part = name.split(".")
