@@ -203,6 +203,15 @@ def test_two_images_with_one_id_do_not_share_boxes(folder):
         read_photos(write_coco(folder, [{"id": 1, "file_name": "photo.jpg"}] * 2), "val")
 
 
+def test_a_coco_box_of_nan_costs_only_itself(folder, caplog):
+    file = write_coco(folder, [{"id": 1, "file_name": "photo.jpg"}])
+    document = json.loads(file.read_text())
+    document["annotations"].append({"image_id": 1, "bbox": [float("nan"), 2, -float("inf"), 20]})
+    file.write_text(json.dumps(document))
+    assert [len(photo.xyxy) for photo in read_photos(file, "val")] == [1]
+    assert "skipped a malformed annotation" in caplog.text
+
+
 @pytest.mark.parametrize("width", ["nan", "1e999", "wide"])
 def test_a_voc_number_that_is_none_is_named(tmp_path, width):
     (tmp_path / "Annotations").mkdir()

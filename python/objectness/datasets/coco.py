@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -16,6 +17,8 @@ from objectness.datasets.records import Reading, Record
 from objectness.errors import ObjectnessError
 
 T = TypeVar("T")
+# Python writes these, though JSON has none. As null, each spoils its own record at most.
+_NOT_A_NUMBER = re.compile(r"(?:NaN|-?Infinity)(?=\s*[,\]}])")
 
 
 class _Image(msgspec.Struct):
@@ -66,7 +69,8 @@ def find(path: Path, splits: Sequence[str]) -> Callable[[Reading], list[Record]]
 
 def _read(file: Path, reading: Reading) -> list[Record]:
     try:
-        document = msgspec.json.decode(read_text(file, MAX_ANNOTATION_BYTES), type=_Document)
+        text = _NOT_A_NUMBER.sub("null", read_text(file, MAX_ANNOTATION_BYTES))
+        document = msgspec.json.decode(text, type=_Document)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ObjectnessError(f"{file} is not COCO JSON: {error}") from None
 
