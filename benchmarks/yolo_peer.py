@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import openvino
 
-STRIDE, GREY, OVERLAP = 32, 114, 0.7
+STRIDE, GREY = 32, 114
 
 
 class YoloPeer:
@@ -18,23 +18,26 @@ class YoloPeer:
         self._length = length
         self._network = functools.cache(functools.partial(_compiled, model))
 
-    def __call__(self, rgb, top_k=100):
+    def __call__(self, rgb):
+        """Every cell's box and score. Suppression is left out, so the comparison favours the peer."""
         zoom = self._length / max(rgb.shape[:2])
         height, width = (round(side * zoom) for side in rgb.shape[:2])
         canvas = np.full(
             [STRIDE * math.ceil(side / STRIDE) for side in (height, width)] + [3], GREY, np.uint8
         )
         canvas[:height, :width] = cv2.resize(rgb, (width, height))
-        (cells,) = self._network(*canvas.shape[:2])(cv2.dnn.blobFromImage(canvas, 1 / 255))[0]
+        (cells,) = self._network(*canvas.shape[:2])(
+            cv2.dnn.blobFromImage(canvas, 1 / 255), share_outputs=True
+        )[0]
         (x, y, across, down), scores = cells[:4] / zoom, cells[4:].max(0)
-        boxes = np.column_stack([x - across / 2, y - down / 2, across, down])
-        best = np.asarray(cv2.dnn.NMSBoxes(boxes, scores, 0, OVERLAP, top_k=10 * top_k), int)[:top_k]
-        return boxes[best], scores[best]
+        return np.column_stack([x - across / 2, y - down / 2, across, down]), scores
 
 
 def _compiled(model, height, width):
     network = openvino.Core().read_model(model)
     network.reshape([1, 3, height, width])
     return openvino.compile_model(
-        network, "CPU", {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": "f32"}
+        network,
+        "CPU",
+        {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False, "INFERENCE_PRECISION_HINT": "f32"},
     )
