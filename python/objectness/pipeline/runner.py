@@ -34,7 +34,7 @@ FILES_AT_ONCE = 4
 class Pipeline:
     """Each live source has a thread that proposes and delivers, and the files share a few lanes.
 
-    Building one checks the settings, binds and opens the outputs. Use it once, in a `with` block.
+    Building one checks the settings and the outputs' paths, and binds. Use it once, in a `with` block.
     """
 
     def __init__(self, settings: Settings) -> None:

@@ -82,10 +82,12 @@ class Web(Segmented):
             self._body.close()
             self._body = None
 
+    @property
+    def _patience(self) -> float:
+        return self._options.stall_timeout * (2 if self.live else DOWNLOAD_PATIENCE)
+
     def _connect(self) -> Body:
-        stall = self._options.stall_timeout
-        patience = stall * (2 if self.live else DOWNLOAD_PATIENCE) + self._silence
-        body = Body(self._client, self._client.url, patience, None if self.live else 0)
+        body = Body(self._client, self._client.url, self._patience + self._silence, None if self.live else 0)
         head = body.peek(16).lstrip()
         # ESP32 boards send a part's boundary after it, so the first has none.
         if body.media_type.startswith("multipart/") and head and not head.startswith(b"--"):
@@ -101,11 +103,8 @@ class Web(Segmented):
             return True
         if b"<MPD" in body.peek(HEAD_BYTES, 0):
             return b"dynamic" in body.whole(MAX_PROBED_BYTES)
-        if body.ranged or 0 < (body.size or 0) < MADE_UP_LENGTH or _has_index_last(body):
-            self.stills = self._is_picture(body)
-            return False
-        if self._is_picture(body):
-            self.stills = True
+        self.stills = self._is_picture(body)
+        if self.stills or body.ranged or 0 < (body.size or 0) < MADE_UP_LENGTH or _has_index_last(body):
             return False
         recorded = _Recorded(body)
         with self._open(recorded) as container:
@@ -152,8 +151,7 @@ class Web(Segmented):
         return self._playlist is not None
 
     def _fetch(self, address: str, start: int, length: int | None) -> tuple[bytes, str]:
-        patience = self._options.stall_timeout * (2 if self.live else DOWNLOAD_PATIENCE)
-        with Body(self._client, address, patience, None if length is None else start) as body:
+        with Body(self._client, address, self._patience, None if length is None else start) as body:
             if length is None:
                 return body.whole(MAX_SEGMENT_BYTES), body.url
             start = 0 if body.ranged else start
