@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from objectness.training.ranked.backbone import IMAGENET_MEAN, IMAGENET_SPREAD
 from PIL import Image
 from transformers import DetrForObjectDetection
 
 from objectness.results.geometry import iou
+from objectness.training.ranked.backbone import IMAGENET_MEAN, IMAGENET_SPREAD
 
 PIXELS = 640 * 480
 SURE, UNSURE = 0.85, 0.5
