@@ -38,9 +38,11 @@ mod engine;
 mod testing;
 
 pub use boxes::Rect;
+pub use boxes::ignored::Region;
 pub use boxes::selection::Filters;
 pub use engine::{
-    Analysis, Labeller, Proposer, Segmenter, Settings, Tracked, Tracker, Tree, resize, simd_level, training,
+    Analysis, Intrinsics, Labeller, Position, Proposer, Screen, Segmenter, Settings, Shrunk, Tracked,
+    Tracker, Tracks, Tree, locate, resize, simd_level, training,
 };
 pub use error::{Error, Result};
 pub use image::Grid;
@@ -49,3 +51,4 @@ pub use image::shrink::{MAX_PIXELS, Picture, YuvMatrix};
 pub use methods::DEFAULT_SIZE;
 pub use runtime::model_file::ModelBytes;
 pub use segmentation::edges::Quality;
+pub use temporal::events::{Event, EventKind, Zone};

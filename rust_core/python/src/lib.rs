@@ -1,10 +1,12 @@
 //! `objectness._core`: borrows NumPy memory, releases the GIL and calls the core crate.
 
 mod arrays;
+mod depth;
 mod json;
 mod picture;
 mod proposing;
 mod segmentation;
+mod tracking;
 mod training;
 
 use pyo3::prelude::*;
@@ -22,10 +24,12 @@ mod _core {
 
     #[pymodule_export]
     use crate::{
+        depth::locate,
         json::json_array,
         picture::{resize, to_rgb},
-        proposing::{Analysis, Engine, Tracker},
+        proposing::Engine,
         segmentation::{Labeller, Segmenter, segment_edges},
+        tracking::{Analysis, Screen, Shrunk, Tracker},
         training::{
             EdgeTrainer, bing_gradients, bing_windows, boundary_counts, checksum, ranked_inputs,
             region_samples,

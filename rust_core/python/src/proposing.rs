@@ -1,13 +1,12 @@
-//! What stands behind `objectness.Proposer` and `objectness.Tracker`.
+//! What stands behind `objectness.Proposer`.
 
-use std::sync::{Mutex, PoisonError};
-
-use objectness::{Filters, Grid, ModelBytes, Proposer, Settings, Tracked};
+use objectness::{Filters, ModelBytes, Proposer, Settings};
 use pyo3::prelude::*;
 
 use crate::arrays::{Matrix, Vector, boxes, matrix, vector};
 use crate::picture::Pixels;
 use crate::raise;
+use crate::tracking::Analysis;
 
 type Scored<'py> = (Matrix<'py, f32>, Vector<'py, f32>);
 
@@ -59,37 +58,16 @@ impl Engine {
         Ok(found.stage_times().iter().map(|(name, spent)| (*name, spent.as_secs_f64())).collect())
     }
 
+    fn propose_with_objects<'py>(
+        &self,
+        py: Python<'py>,
+        pixels: Pixels,
+    ) -> PyResult<(Scored<'py>, Scored<'py>)> {
+        let (found, rects, scores) = pixels.read(py, |picture| self.0.propose_with_objects(picture))?;
+        Ok(((boxes(py, found.rects()), vector(py, found.scores())), (boxes(py, &rects), vector(py, &scores))))
+    }
+
     fn analyse(&self, py: Python, pixels: Pixels) -> PyResult<Analysis> {
         Ok(Analysis(pixels.read(py, |picture| self.0.analyse(picture))?.into()))
-    }
-}
-
-/// A frame that waits its turn. A class must be `Sync`, and methods' scratch space is only `Send`.
-#[pyclass(module = "objectness._core")]
-pub struct Analysis(Mutex<objectness::Analysis>);
-
-#[pyclass(module = "objectness._core")]
-pub struct Tracker(objectness::Tracker);
-
-type Tracks<'py> = (Matrix<'py, f32>, Vector<'py, f32>, Vector<'py, i64>, Vector<'py, f32>, Matrix<'py, f32>);
-
-#[pymethods]
-impl Tracker {
-    #[new]
-    fn new(engine: &Engine) -> Self {
-        Self(objectness::Tracker::new(&engine.0))
-    }
-
-    /// Boxes, scores, ids, ages and velocities.
-    fn advance<'py>(&mut self, py: Python<'py>, analysis: &mut Analysis, time: f64) -> PyResult<Tracks<'py>> {
-        let frame = analysis.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let Tracked { rects, scores, ids, ages, velocities } =
-            py.detach(|| self.0.advance(frame, time)).map_err(raise)?;
-        let velocities = matrix(py, Grid::from_rows(velocities.iter().copied()));
-        Ok((boxes(py, rects), vector(py, scores), vector(py, ids), vector(py, ages), velocities))
-    }
-
-    fn reset(&mut self) {
-        self.0.reset();
     }
 }

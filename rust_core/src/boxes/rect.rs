@@ -38,10 +38,26 @@ impl Rect {
     }
 
     #[inline(always)]
+    pub(crate) fn size(self) -> [f32; 2] {
+        [self.width(), self.height()]
+    }
+
+    #[inline(always)]
+    pub(crate) fn around([x, y]: [f32; 2], [width, height]: [f32; 2]) -> Rect {
+        Rect::new(x - 0.5 * width, y - 0.5 * height, x + 0.5 * width, y + 0.5 * height)
+    }
+
+    #[inline(always)]
     pub(crate) fn common_area(self, other: Rect) -> f32 {
         let across = self.x2.min(other.x2) - self.x1.max(other.x1);
         let down = self.y2.min(other.y2) - self.y1.max(other.y1);
         across.max(0.0) * down.max(0.0)
+    }
+
+    /// The share of its area that lies in `other`.
+    #[inline(always)]
+    pub(crate) fn share_in(self, other: Rect) -> f32 {
+        self.common_area(other) / self.area().max(f32::MIN_POSITIVE)
     }
 
     #[inline(always)]

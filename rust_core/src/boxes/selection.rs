@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::boxes::Rect;
+use crate::boxes::ignored::{Ignored, Region};
+use crate::boxes::{Candidate, Rect};
 use crate::error::{Result, require};
 
 pub const MAX_TOP_K: usize = 100_000;
-pub const MAX_IGNORED_REGIONS: usize = 1000;
 
 /// Sizes and regions are in the pixels of the upright input.
 #[derive(Clone, Debug, serde::Deserialize, serde::Serialize)]
@@ -25,8 +25,8 @@ pub struct Filters {
     pub max_aspect: Option<f32>,
     /// IoU with any better box that is kept.
     pub max_overlap: Option<f32>,
-    /// A box is dropped if over half of it lies in one of these.
-    pub ignore: Vec<[f32; 4]>,
+    /// A box is dropped if over half of it lies in these.
+    pub ignore: Vec<Region>,
 }
 
 impl Default for Filters {
@@ -51,7 +51,7 @@ impl Filters {
         crate::runtime::options::parse(json)
     }
 
-    pub(crate) fn validate(&self) -> Result<()> {
+    fn validate(&self) -> Result<()> {
         let (unit, top_k) = (0.0..=1.0, self.top_k);
         let (min_aspect, max_aspect) = (self.min_aspect.unwrap_or(0.0), self.max_aspect.unwrap_or(f32::MAX));
         require(
@@ -63,35 +63,40 @@ impl Filters {
         require(self.min_size >= 0.0, "min_size must not be negative")?;
         require(self.max_size.unwrap_or(f32::MAX) >= self.min_size, "max_size must be at least min_size")?;
         require(min_aspect >= 0.0, "min_aspect must not be negative")?;
-        require(max_aspect >= min_aspect, "max_aspect must be at least min_aspect")?;
-        require(
-            self.ignore.len() <= MAX_IGNORED_REGIONS,
-            format_args!("ignore takes {MAX_IGNORED_REGIONS} regions at most"),
-        )?;
-        let ordered = self.ignore.iter().all(|&[x1, y1, x2, y2]| x1 < x2 && y1 < y2);
-        require(ordered, "each region to ignore must be (x1, y1, x2, y2) with x1 < x2 and y1 < y2")
+        require(max_aspect >= min_aspect, "max_aspect must be at least min_aspect")
     }
+}
 
+/// Filters that have been checked, and made ready to apply.
+pub struct Sieve {
+    pub filters: Filters,
+    ignored: Option<Ignored>,
     /// Whether a box can be refused for its place or shape.
-    fn is_selective(&self) -> bool {
-        let limits = [self.max_size, self.min_aspect, self.max_aspect, self.max_overlap];
-        self.min_size > 0.0 || limits.iter().any(Option::is_some) || !self.ignore.is_empty()
+    selective: bool,
+}
+
+impl Sieve {
+    pub fn new(filters: Filters) -> Result<Self> {
+        filters.validate()?;
+        let ignored = Ignored::new(&filters.ignore)?;
+        let limits = [filters.max_size, filters.min_aspect, filters.max_aspect, filters.max_overlap];
+        let selective = filters.min_size > 0.0 || limits.iter().any(Option::is_some) || ignored.is_some();
+        Ok(Self { filters, ignored, selective })
     }
 
     fn admits(&self, rect: Rect) -> bool {
-        let (width, height) = (rect.width(), rect.height());
-        width.min(height) >= self.min_size
-            && self.max_size.is_none_or(|most| width.max(height) <= most)
-            && self.min_aspect.is_none_or(|least| width / height >= least)
-            && self.max_aspect.is_none_or(|most| width / height <= most)
-            && self.ignore.iter().all(|&region| 2.0 * rect.common_area(region.into()) <= rect.area())
+        let ([width, height], filters) = (rect.size(), &self.filters);
+        width.min(height) >= filters.min_size
+            && filters.max_size.is_none_or(|most| width.max(height) <= most)
+            && filters.min_aspect.is_none_or(|least| width / height >= least)
+            && filters.max_aspect.is_none_or(|most| width / height <= most)
+            && self.ignored.as_ref().is_none_or(|ignored| 2.0 * ignored.area_in(rect) <= rect.area())
     }
 }
 
 /// One frame's result, as it is collected.
 pub struct Selection {
-    filters: Arc<Filters>,
-    selective: bool,
+    sieve: Arc<Sieve>,
     top_k: usize,
     min_score: f32,
     scale: [f32; 2],
@@ -102,11 +107,9 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn new(filters: Arc<Filters>) -> Self {
-        let selective = filters.is_selective();
+    pub fn new(sieve: Arc<Sieve>) -> Self {
         Self {
-            filters,
-            selective,
+            sieve,
             top_k: 0,
             min_score: 0.0,
             scale: [1.0; 2],
@@ -122,12 +125,33 @@ impl Selection {
         self.scale = [0, 1].map(|axis| frame[axis] as f32 / working[axis] as f32);
         self.rects.clear();
         self.scores.clear();
-        (self.top_k, self.min_score) = (self.filters.top_k, self.filters.min_score);
+        (self.top_k, self.min_score) = (self.filters().top_k, self.filters().min_score);
     }
 
     /// Takes this many boxes from this frame, whatever `top_k` and `min_score` are.
     pub(crate) fn want(&mut self, count: usize) {
         (self.top_k, self.min_score) = (count, 0.0);
+    }
+
+    /// Drops what only `want` let in.
+    pub fn trim(&mut self) {
+        let Filters { top_k, min_score, .. } = *self.filters();
+        let count = self.scores.partition_point(|&score| score >= min_score).min(top_k);
+        self.rects.truncate(count);
+        self.scores.truncate(count);
+    }
+
+    /// The boxes taken so far.
+    pub fn in_working_pixels(&self) -> impl Iterator<Item = Candidate> {
+        let to_working = self.scale.map(f32::recip);
+        self.rects
+            .iter()
+            .zip(&self.scores)
+            .map(move |(rect, &score)| Candidate { rect: rect.scaled(to_working), score })
+    }
+
+    pub fn filters(&self) -> &Filters {
+        &self.sieve.filters
     }
 
     /// The upright input's size.
@@ -141,7 +165,7 @@ impl Selection {
 
     /// The most offers that can be needed, so that a method sorts no more than these.
     pub fn budget(&self) -> usize {
-        if self.selective { usize::MAX } else { self.top_k }
+        if self.sieve.selective { usize::MAX } else { self.top_k }
     }
 
     /// Input pixels per working pixel, across and down.
@@ -152,7 +176,15 @@ impl Selection {
     /// Whether a box, in working pixels, passes the filters on place and shape.
     #[inline]
     pub fn admits(&self, rect: Rect) -> bool {
-        !self.selective || self.filters.admits(rect.scaled(self.scale).clipped(self.frame))
+        !self.sieve.selective || self.sieve.admits(rect.scaled(self.scale).clipped(self.frame))
+    }
+
+    /// Like `offer`, for objects, which `top_k` does not limit. Returns whether the box was taken.
+    pub fn offer_object(&mut self, rect: Rect, score: f32) -> bool {
+        let count = self.rects.len();
+        self.top_k = usize::MAX;
+        self.offer(rect, score);
+        self.rects.len() > count
     }
 
     /// Takes the next best box, in working pixels, with a score from 0 to 1 that is no higher than the
@@ -165,7 +197,7 @@ impl Selection {
         let rect = rect.scaled(self.scale).clipped(self.frame);
         let apart = |most| self.rects.iter().all(|kept| kept.iou(rect) <= most);
         let wanted =
-            !self.selective || self.filters.admits(rect) && self.filters.max_overlap.is_none_or(apart);
+            !self.sieve.selective || self.sieve.admits(rect) && self.filters().max_overlap.is_none_or(apart);
         if wanted && rect.x1 < rect.x2 && rect.y1 < rect.y2 {
             self.rects.push(rect);
             self.scores.push(score);

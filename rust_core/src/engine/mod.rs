@@ -1,15 +1,17 @@
 //! The crate's public face: it owns models, threads and buffers, and runs the kernels in order.
 
+mod depth;
 mod labeller;
 mod proposer;
 mod segmenter;
 mod tracker;
 pub mod training;
 
+pub use depth::{Intrinsics, Position, locate};
 pub use labeller::Labeller;
 pub use proposer::{Analysis, Proposer, Settings};
 pub use segmenter::{Segmenter, Tree};
-pub use tracker::{Tracked, Tracker};
+pub use tracker::{Screen, Shrunk, Tracked, Tracker, Tracks};
 
 use crate::image::Rgb;
 use crate::image::shrink::{MAX_PIXELS, Picture, Shrinker};

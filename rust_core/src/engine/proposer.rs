@@ -6,12 +6,12 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use crate::boxes::Rect;
-use crate::boxes::selection::{Filters, Selection};
+use crate::boxes::selection::{Filters, Selection, Sieve};
 use crate::error::{Error, Result, require};
 use crate::image::Grid;
 use crate::image::shrink::{Picture, Shrinker};
 use crate::methods::regions::Regions;
-use crate::methods::{self, DEFAULT_SIZE, Factory, Workspace};
+use crate::methods::{self, DEFAULT_SIZE, Factory, PLAIN_GUESSES, Workspace};
 use crate::runtime::model_file::ModelBytes;
 use crate::runtime::options::GivenOptions;
 use crate::runtime::simd::Level;
@@ -46,7 +46,7 @@ pub struct Proposer(pub(super) Arc<Shared>);
 pub(super) struct Shared {
     summary: String,
     factory: Factory,
-    pub filters: Arc<Filters>,
+    pub sieve: Arc<Sieve>,
     size: usize,
     pub level: Level,
     threads: Threads,
@@ -61,16 +61,16 @@ impl Proposer {
         let (factory, options) = (methods::factory(method, model, &mut given)?, given.finish()?);
         let summary =
             serde_json::json!({"method": method, "options": options, "filters": filters, "size": size});
-        filters.validate()?;
+        let sieve = Arc::new(Sieve::new(filters)?);
         require(
             SIZES.contains(&size),
             format_args!("size must be {} to {}, not {size}", SIZES.start(), SIZES.end()),
         )?;
-        let (filters, threads, level) = (Arc::new(filters), Threads::new(threads)?, Level::chosen()?);
+        let (threads, level) = (Threads::new(threads)?, Level::chosen()?);
         Ok(Self(Arc::new(Shared {
             summary: summary.to_string(),
             factory,
-            filters,
+            sieve,
             size,
             level,
             threads,
@@ -85,30 +85,38 @@ impl Proposer {
 
     /// The picture's boxes, best first.
     pub fn propose(&self, picture: &Picture) -> Result<Analysis> {
-        self.run(picture, None)
+        let mut found = self.shrink(picture)?;
+        found.run(None);
+        Ok(found)
     }
 
-    /// With `at_least`, gathers that many boxes whatever their scores, unless the method can rescore.
-    pub(super) fn run(&self, picture: &Picture, at_least: Option<usize>) -> Result<Analysis> {
+    /// The same, and also one box for each confident object: no parts, groups or duplicates, whatever `top_k` is.
+    pub fn propose_with_objects(&self, picture: &Picture) -> Result<(Analysis, Vec<Rect>, Vec<f32>)> {
+        let mut found = self.shrink(picture)?;
+        found.run(Some(PLAIN_GUESSES));
+        let Workspace { image, selection, detections, .. } = found.workspace_mut();
+        selection.trim();
+        let mut objects = Selection::new(self.0.sieve.clone());
+        objects.restart(picture.upright_size(), [image.width(), image.height()]);
+        for object in detections.iter().filter(|detection| detection.is_object()) {
+            objects.offer_object(object.rect, object.score);
+        }
+        Ok((found, objects.rects, objects.scores))
+    }
+
+    /// Only brings the picture to the working size.
+    pub(super) fn shrink(&self, picture: &Picture) -> Result<Analysis> {
         picture.validate()?;
-        let Shared { factory, filters, size, level, threads, idle, .. } = &*self.0;
-        let mut buffers = idle.take().unwrap_or_else(|| {
-            let (shrinker, image, clock) = Default::default();
-            Box::new((
-                shrinker,
-                Workspace { image, method: factory(), selection: Selection::new(filters.clone()), clock },
-            ))
-        });
-        let (shrinker, Workspace { image, method, selection, clock }) = &mut *buffers;
+        let Shared { factory, sieve, size, level, idle, .. } = &*self.0;
+        let mut buffers = idle
+            .take()
+            .unwrap_or_else(|| Box::new((Shrinker::default(), Workspace::new(factory(), sieve.clone()))));
+        let (shrinker, Workspace { image, method, selection, clock, .. }) = &mut *buffers;
         clock.restart();
         let working = method.working_size(picture.upright_size(), *size);
         shrinker.resize(*level, picture, working, image);
         clock.lap("shrink");
         selection.restart(picture.upright_size(), working);
-        if let Some(count) = at_least {
-            selection.want(if method.rescorer().is_some() { 0 } else { count.max(filters.top_k) });
-        }
-        method.propose(image, &mut Context { level: *level, threads, clock }, selection);
         Ok(Analysis { proposer: self.clone(), user: thread::current().id(), buffers: Some(buffers) })
     }
 }
@@ -141,12 +149,27 @@ impl Analysis {
         Ok(self.regions()?.masks())
     }
 
+    /// With `at_least`, also detects objects, and a method that cannot rescore gathers that many boxes whatever
+    /// their scores.
+    pub(super) fn run(&mut self, at_least: Option<usize>) {
+        let Shared { level, threads, .. } = &*self.proposer.0;
+        let workspace = &mut self.buffers.as_mut().expect("only dropping takes the buffers").1;
+        let Workspace { image, method, selection, clock, .. } = workspace;
+        if let Some(count) = at_least.filter(|_| method.rescorer().is_none()) {
+            selection.want(count.max(selection.top_k()));
+        }
+        method.propose(image, &mut Context { level: *level, threads, clock }, selection);
+        if at_least.is_some() {
+            workspace.detect();
+        }
+    }
+
     pub(super) fn regions(&self) -> Result<&Regions> {
         let method = &*self.workspace().method as &dyn Any;
         method.downcast_ref().ok_or_else(|| Error::Setting("only the method regions has masks".into()))
     }
 
-    fn workspace(&self) -> &Workspace {
+    pub(super) fn workspace(&self) -> &Workspace {
         &self.buffers.as_ref().expect("only dropping takes the buffers").1
     }
 

@@ -1,5 +1,6 @@
 //! Reusable two-dimensional buffers.
 
+use crate::runtime::lanes::halve;
 use crate::runtime::simd::{Level, dispatch};
 
 /// Elements past the end of each row that a kernel may read or overwrite: a whole 512-bit vector.
@@ -69,6 +70,16 @@ impl<T: Copy + Default> Plane<T> {
     }
 }
 
+impl Plane<u8> {
+    /// Becomes the means of 2×2 pixels of `finer`.
+    pub fn halve(&mut self, level: Level, finer: &Self) {
+        self.reshape(finer.width / 2, finer.height / 2);
+        dispatch!(level, simd => for y in 0..self.height {
+            halve(simd, finer.padded_row(2 * y), finer.padded_row(2 * y + 1), finer.width / 2, self.padded_row_mut(y));
+        });
+    }
+}
+
 /// Makes a scratch buffer at least `length` long, without clearing what it holds.
 pub fn grow<T: Clone + Default>(buffer: &mut Vec<T>, length: usize) {
     if buffer.len() < length {
@@ -89,6 +100,11 @@ impl Rgb {
 
     pub fn height(&self) -> usize {
         self.planes[0].height
+    }
+
+    /// Becomes the means of 2×2 pixels of `finer`. A side of one pixel leaves it empty.
+    pub fn halve(&mut self, level: Level, finer: &Rgb) {
+        self.planes.iter_mut().zip(&finer.planes).for_each(|(plane, finer)| plane.halve(level, finer));
     }
 
     /// Packed pixels, as NumPy holds them.

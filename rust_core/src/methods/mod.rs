@@ -6,7 +6,10 @@ mod bucket_queue;
 pub mod ranked;
 pub mod regions;
 
-use crate::boxes::selection::Selection;
+use std::sync::Arc;
+
+use crate::boxes::distinct::{Detection, distinguish};
+use crate::boxes::selection::{Selection, Sieve};
 use crate::boxes::{Candidate, Rect};
 use crate::image::Rgb;
 use crate::image::shrink::shrunk;
@@ -18,6 +21,11 @@ use crate::{Error, Result};
 
 /// The longer side that a picture is shrunk to, unless the user says otherwise.
 pub const DEFAULT_SIZE: usize = 500;
+
+/// The boxes that objects are sought among, for a method that cannot rescore.
+pub const PLAIN_GUESSES: usize = 20;
+
+const FIRST_GUESS_GAIN: f32 = 1.2;
 
 /// It owns its scratch buffers, so one value serves one frame at a time.
 pub trait Method: Send + std::any::Any {
@@ -39,8 +47,30 @@ pub trait Method: Send + std::any::Any {
 pub trait Rescorer {
     /// Appends all the frame's boxes, before any suppression, and `carried` ones as scored and adjusted.
     fn candidates(&mut self, context: &Context, carried: &[Rect], out: &mut Vec<Candidate>);
-    /// Turns a score after suppression into the probability of an object.
-    fn calibrated(&self, score: f32) -> f32;
+    /// Appends the single best adjustment of each box that it looked at.
+    fn best_guesses(&self, out: &mut Vec<Candidate>);
+    fn calibration(&self) -> &Calibration;
+}
+
+/// The probability of an object, at scores whose square roots are evenly spaced. There are two or more.
+#[derive(Clone)]
+pub struct Calibration(pub Arc<[f32]>);
+
+impl Calibration {
+    /// The same for the first box on a thing. Low scores are mostly those of second guesses at sure objects, and
+    /// the curve is high there for their sake.
+    pub fn of_first_guess(&self, score: f32) -> f32 {
+        self.probability(score).min(FIRST_GUESS_GAIN * score)
+    }
+
+    /// `score` is one after suppression.
+    pub fn probability(&self, score: f32) -> f32 {
+        let last = self.0.len() - 1;
+        let place = score.sqrt().min(1.0) * last as f32;
+        let knot = (place as usize).min(last - 1);
+        let (below, above) = (self.0[knot], self.0[knot + 1]);
+        (below + (above - below) * (place - knot as f32)).min(above)
+    }
 }
 
 /// Makes a method's scratch state around a model that all of them share.
@@ -52,6 +82,32 @@ pub struct Workspace {
     pub method: Box<dyn Method>,
     pub selection: Selection,
     pub clock: StageClock,
+    /// In working pixels, once `detect` has run.
+    pub detections: Vec<Detection>,
+    guesses: Vec<Candidate>,
+}
+
+impl Workspace {
+    pub fn new(method: Box<dyn Method>, sieve: Arc<Sieve>) -> Self {
+        let (image, clock, detections, guesses) = Default::default();
+        Self { image, method, selection: Selection::new(sieve), clock, detections, guesses }
+    }
+
+    /// Finds one box for each thing. A method that cannot rescore must have been asked for `PLAIN_GUESSES`.
+    pub fn detect(&mut self) {
+        let Self { method, selection, guesses, .. } = self;
+        guesses.clear();
+        if let Some(rescorer) = method.rescorer() {
+            rescorer.best_guesses(guesses);
+            guesses.retain(|guess| selection.admits(guess.rect));
+            guesses
+                .iter_mut()
+                .for_each(|guess| guess.score = rescorer.calibration().of_first_guess(guess.score));
+        } else {
+            guesses.extend(selection.in_working_pixels().take(PLAIN_GUESSES));
+        }
+        distinguish(guesses, &mut self.detections);
+    }
 }
 
 pub fn factory(method: &str, model: ModelBytes, given: &mut GivenOptions) -> Result<Factory> {

@@ -36,6 +36,12 @@ impl Camera {
         [self.shift[0] + self.zoom * x - self.turn * y, self.shift[1] + self.turn * x + self.zoom * y]
     }
 
+    /// Where a box of background went.
+    pub fn carried(&self, rect: Rect) -> Rect {
+        let ([x, y], [across, down]) = (rect.centre(), self.shift_at(rect.centre()));
+        Rect::around([x + across, y + down], rect.size().map(|side| side * self.zoom()))
+    }
+
     pub fn zoom(&self) -> f32 {
         1.0 + self.zoom
     }
@@ -72,7 +78,11 @@ impl Camera {
                 break;
             }
         }
-        best.1.is_none_or(|found| found >= LEAST_FOUND).then_some(best.0)
+        if best.1.is_none_or(|found| found >= LEAST_FOUND) {
+            return Some(best.0);
+        }
+        // In a bare or dark scene the patches have only noise, which is never found again.
+        before.resembles(after).then_some(Camera { centre, ..Camera::default() })
     }
 
     /// Returns the share of patches that were found again, unless too few have the contrast to tell.

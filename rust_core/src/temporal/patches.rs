@@ -5,7 +5,7 @@ use fearless_simd::{u8x16, u8x32, u16x16};
 
 use crate::boxes::Rect;
 use crate::image::{Plane, Rgb};
-use crate::runtime::lanes::{distance, halve};
+use crate::runtime::lanes::distance;
 use crate::runtime::simd::{Level, dispatch};
 
 const WIDTH: usize = 16;
@@ -15,12 +15,18 @@ const REACH: i32 = 6;
 /// Added to a sum of differences for each pixel away from the expected place, so that flat patches stay there.
 const STIFFNESS: i32 = 12;
 
+/// A picture that is more times darker or brighter than the last has too little in common with it.
+const MOST_GAIN: f32 = 8.0;
+const SAME_GREY: f32 = 3.0;
+
 /// The green channel, halved again and again while a patch fits.
 #[derive(Default)]
 pub struct Pyramid {
     levels: Vec<Plane<u8>>,
     used: usize,
-    brightness: i32,
+    /// Of the coarsest level: its mean, and the mean distance from that.
+    brightness: f32,
+    contrast: f32,
 }
 
 impl Pyramid {
@@ -31,18 +37,52 @@ impl Pyramid {
         for number in 0..self.used {
             let (finer, coarser) = self.levels.split_at_mut(number);
             let (plane, green) = (&mut coarser[0], &image.planes[1]);
-            plane.reshape(green.width >> number, green.height >> number);
-            dispatch!(level, simd => for y in 0..plane.height {
-                match finer.last() {
-                    None => plane.row_mut(y).copy_from_slice(green.row(y)),
-                    Some(finer) => halve(simd, finer.padded_row(2 * y), finer.padded_row(2 * y + 1), green.width >> number, plane.padded_row_mut(y)),
+            match finer.last() {
+                None => {
+                    plane.reshape(green.width, green.height);
+                    (0..green.height).for_each(|y| plane.row_mut(y).copy_from_slice(green.row(y)));
                 }
-            });
+                Some(finer) => plane.halve(level, finer),
+            }
         }
-        if let Some(top) = self.levels[..self.used].last() {
-            let sum: usize = (0..top.height).flat_map(|y| top.row(y)).map(|&value| usize::from(value)).sum();
-            self.brightness = (sum / (top.width * top.height)) as i32;
+        let count = self.top().count().max(1) as f32;
+        self.brightness = self.top().sum::<f32>() / count;
+        self.contrast = self.top().map(|value| (value - self.brightness).abs()).sum::<f32>() / count;
+    }
+
+    pub fn brightness(&self) -> f32 {
+        self.brightness
+    }
+
+    /// Takes on the exposure of the next frame, if a lamp or the camera's gain has changed it.
+    pub fn expose_like(&mut self, level: Level, next: &Pyramid) {
+        let gain = ((next.contrast + 0.1) / (self.contrast + 0.1)).clamp(1.0 / MOST_GAIN, MOST_GAIN);
+        let offset = next.brightness - gain * self.brightness;
+        // A large thing that comes into view changes those too, but leaves most pixels as they were.
+        let misfit = |gain: f32, offset: f32| {
+            self.top()
+                .zip(next.top())
+                .map(|(own, next)| (gain * own + offset - next).abs().sqrt())
+                .sum::<f32>()
+        };
+        if (offset.abs() < 1.0 && (gain - 1.0).abs() < 0.01) || misfit(1.0, 0.0) <= misfit(gain, offset) {
+            return;
         }
+        let (gain, offset) = ((256.0 * gain) as i32, (256.0 * offset) as i32 + 128);
+        dispatch!(level, _ => for value in self.levels[..self.used].iter_mut().map(|plane| &mut plane.data) {
+            value.iter_mut().for_each(|value| *value = ((i32::from(*value) * gain + offset) >> 8).clamp(0, 255) as u8);
+        });
+    }
+
+    /// Whether most of the picture is as it was, once its noise is averaged away.
+    pub fn resembles(&self, next: &Pyramid) -> bool {
+        let changed = self.top().zip(next.top()).filter(|(own, next)| (own - next).abs() > SAME_GREY).count();
+        4 * changed < self.top().count()
+    }
+
+    fn top(&self) -> impl Iterator<Item = f32> {
+        let top = self.levels[..self.used].last().into_iter();
+        top.flat_map(|top| (0..top.height).flat_map(|y| top.row(y))).map(|&value| value.into())
     }
 }
 
@@ -79,8 +119,7 @@ pub fn follow<S: Simd>(
     if (0..2).any(|axis| !(-1..=last[axis] + 1).contains(&aim[axis])) {
         return None;
     }
-    // Automatic exposure shifts the whole picture from one frame to the next.
-    let patch = brightened(patch_at(simd, from, start, spacing), after.brightness - before.brightness);
+    let patch = patch_at(simd, from, start, spacing);
     let mut search = Search { patch, to, spacing, last, aim, best: (i32::MAX, aim) };
     search.around(simd, aim, REACH, 2);
     search.around(simd, search.best.1, 1, 1);

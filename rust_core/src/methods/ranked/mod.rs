@@ -15,13 +15,13 @@ use crate::boxes::selection::Selection;
 use crate::boxes::soft_nms::SoftNms;
 use crate::boxes::{Candidate, Rect, keep_best};
 use crate::image::Rgb;
-use crate::methods::{Factory, Method, Rescorer};
+use crate::methods::{Calibration, Factory, Method, Rescorer};
 use crate::runtime::Context;
 use crate::runtime::model_file::ModelBytes;
 use anchor_head::AnchorDecoder;
 use features::Features;
 use merged::MergedRegions;
-use model::Model;
+use model::{HYPOTHESES, Model};
 use roi_head::{ADJUSTED, Hypotheses};
 
 #[derive(Default)]
@@ -34,6 +34,8 @@ struct Scratch {
     refined: Vec<Hypotheses>,
     /// Those that pass the user's filters.
     candidates: Vec<Candidate>,
+    /// The single best adjustment of each box.
+    adjusted: Vec<Candidate>,
     table: SoftNms,
 }
 
@@ -55,7 +57,9 @@ impl Method for Ranked {
     fn propose(&mut self, image: &Rgb, context: &mut Context, out: &mut Selection) {
         context.threads.install(|| self.find_candidates(image, context, out));
         let Scratch { candidates, table, .. } = &mut self.scratch;
-        let take = |index: usize, score| out.offer(candidates[index].rect, self.model.calibrated(score));
+        let take = |index: usize, score| {
+            out.offer(candidates[index].rect, self.model.calibration.probability(score))
+        };
         table.fill(candidates).pick(context.level, self.model.policy.suppression, take);
         context.clock.lap("selection");
     }
@@ -67,7 +71,7 @@ impl Method for Ranked {
 
 impl Ranked {
     fn find_candidates(&mut self, image: &Rgb, context: &mut Context, wanted: &Selection) {
-        let Scratch { features, anchor_head, merged, rois, regions, refined, candidates, .. } =
+        let Scratch { features, anchor_head, merged, rois, regions, refined, candidates, adjusted, .. } =
             &mut self.scratch;
         let policy = &self.model.policy;
         let relative_area = policy.relative_area([image.width(), image.height()]);
@@ -109,6 +113,8 @@ impl Ranked {
             weigh(hypotheses, policy.alternative, |score| (score * roi.score).sqrt());
         }
         candidates.extend_from_slice(refined.as_flattened());
+        adjusted.clear();
+        adjusted.extend(candidates.iter().skip(ADJUSTED).step_by(1 + HYPOTHESES));
         candidates.retain(|candidate| wanted.admits(candidate.rect));
         context.clock.lap("RoI head");
     }
@@ -129,8 +135,12 @@ impl Rescorer for Ranked {
         }));
     }
 
-    fn calibrated(&self, score: f32) -> f32 {
-        self.model.calibrated(score)
+    fn best_guesses(&self, out: &mut Vec<Candidate>) {
+        out.extend_from_slice(&self.scratch.adjusted);
+    }
+
+    fn calibration(&self) -> &Calibration {
+        &self.model.calibration
     }
 }
 

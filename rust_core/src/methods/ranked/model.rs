@@ -2,6 +2,7 @@
 
 use super::policy::Policy;
 use crate::Result;
+use crate::methods::Calibration;
 use crate::network::BLOCK;
 use crate::network::convolution::Convolution;
 use crate::network::cues::{CUE_STRIDE, CUES};
@@ -67,7 +68,7 @@ pub struct Model {
     pub grid: [f32; CELLS + 1],
     pub roi_head: [Convolution; 3],
     /// The probability of an object at evenly spaced square roots of the suppressed score.
-    calibration: Vec<f32>,
+    pub calibration: Calibration,
 }
 
 /// What a version of the format calls the anchor heads' maps, the heads, and the RoI head's layers.
@@ -125,16 +126,17 @@ impl Model {
 
         let buffers = share_buffers(&layers, &shapes, heads.iter().map(|head| head.source).chain([pooled]));
         let policy = if shapes[0].channels == CUES { Policy::OF_CUES } else { Policy::OF_PIXELS };
-        Ok(Self { policy, layers, shapes, buffers, heads, pooled, grid, roi_head, calibration })
-    }
-
-    /// The probability that a box with this score covers an object. It never falls as the score rises.
-    pub fn calibrated(&self, score: f32) -> f32 {
-        let last = self.calibration.len() - 1;
-        let place = score.sqrt().min(1.0) * last as f32;
-        let knot = (place as usize).min(last - 1);
-        let (below, above) = (self.calibration[knot], self.calibration[knot + 1]);
-        (below + (above - below) * (place - knot as f32)).min(above)
+        Ok(Self {
+            policy,
+            layers,
+            shapes,
+            buffers,
+            heads,
+            pooled,
+            grid,
+            roi_head,
+            calibration: Calibration(calibration.into()),
+        })
     }
 }
 
