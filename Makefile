@@ -12,7 +12,7 @@ demo: .venv/bin/pip
 	$(BIN)/objectness demo
 
 install: .venv/bin/pip
-	$(INSTALL) --editable '.[evaluate,metrics,ray,ros,supervision,train]' --group dev
+	$(INSTALL) --editable '.[evaluate,metrics,mqtt,onnx,opencv,ray,ros,supervision,train]' --group dev
 
 test: install
 	cargo fmt --check
@@ -28,7 +28,7 @@ test: install
 test-floors:
 	$(BIN)/uv venv --quiet --clear --python $(PYTHON) .venv-floors
 	$(BIN)/uv pip compile --quiet --python .venv-floors --resolution lowest-direct --no-deps \
-		--extra metrics --extra parquet --extra ros pyproject.toml > .venv-floors/floors.txt
+		--extra metrics --extra mqtt --extra parquet --extra ros pyproject.toml > .venv-floors/floors.txt
 	$(BIN)/uv pip install --quiet --python .venv-floors --requirement .venv-floors/floors.txt --group test
 	echo $(CURDIR)/python > $$(echo .venv-floors/lib/*/site-packages)/objectness.pth
 	.venv-floors/bin/pytest $(FLOOR_TESTS:%=tests/test_%.py)

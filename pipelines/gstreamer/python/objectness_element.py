@@ -14,13 +14,14 @@ import gi
 import numpy as np
 
 import objectness
-from objectness import Frame, ObjectnessError, Proposals
+from objectness import Event, Frame, ObjectnessError, Proposals
 from objectness.bus.publisher import Publisher
 from objectness.media.picture import Picture
 from objectness.media.raw_pixels import frame_from_buffer
 from objectness.pipeline.timeline import Timeline
 from objectness.proposing.processor import Processor, is_tracked
 from objectness.proposing.proposer import DEFAULT_METHOD
+from objectness.sinks.jsonl import event_record
 from objectness.sources import Captured
 from objectness.sources.options import DEFAULT_FPS
 
@@ -67,6 +68,8 @@ class Objectness(GstBase.BaseTransform):
     method = GObject.Property(type=str, default=DEFAULT_METHOD, blurb="The method's name")
     top_k = GObject.Property(type=int, default=20, minimum=1, blurb="Most boxes a frame")
     options = GObject.Property(type=str, default="{}", blurb="Proposer's other arguments, as a JSON object")
+    objects = GObject.Property(type=bool, default=False, blurb="Attach the objects, not the proposals")
+    zones = GObject.Property(type=str, default="{}", blurb="Polygons and lines by name, as a JSON object")
     publish = GObject.Property(type=str, default="", blurb="An endpoint to publish the boxes on")
     source = GObject.Property(type=str, default="", blurb="The name on the bus; else the element's")
     previews = GObject.Property(type=float, default=0, minimum=0, blurb="JPEG previews a second to publish")
@@ -91,9 +94,10 @@ class Objectness(GstBase.BaseTransform):
         with self._reporting():
             proposer = objectness.Proposer(self.method, self.top_k, **self._options())
             self._name, self._timeline = self.source or self.get_name(), Timeline()
-            self._processor = Processor(self._name, proposer, self._temporal)
+            self._processor = Processor(self._name, proposer, self._temporal, zones=self._zones())
             self._restarted = self._ended = False
             self._live: bool | None = None
+            self._held: Frame | None = None
             self._publisher = self._new_publisher()
             return True
         return False
@@ -121,20 +125,58 @@ class Objectness(GstBase.BaseTransform):
     def do_sink_event(self, event: Gst.Event) -> bool:
         if event.type == Gst.EventType.SEGMENT:
             self._restarted = True
-        elif event.type == Gst.EventType.EOS and self._publisher and not self._ended:
-            self._ended = True
-            self._publisher.end(self._name)
-            self._publisher.close()
+        elif event.type == Gst.EventType.EOS and not self._ended:
+            with self._reporting():
+                self._deliver_leaving()
+                if self._publisher:
+                    self._ended = True
+                    self._publisher.end(self._name)
+                    self._publisher.close()
         return bool(GstBase.BaseTransform.do_sink_event(self, event))
 
     def do_transform_ip(self, buffer: Gst.Buffer) -> Gst.FlowReturn:
         with self._reporting():
             frame = self._analyse(buffer)
-            _attach(buffer, frame.proposals)
-            if self._publisher and not self._ended:
-                self._publisher.send(frame)
+            _attach(buffer, frame.objects if self.objects else frame.proposals)
+            self._deliver(frame)
             return Gst.FlowReturn.OK
         return Gst.FlowReturn.ERROR
+
+    def _deliver(self, frame: Frame) -> None:
+        self._post(frame.events)
+        self._publish_held()
+        self._held = frame
+        # A file's frame with objects waits for the next: if it proves the last, they leave in it.
+        if frame.live or not self._processor.has_objects:
+            self._publish_held()
+
+    def _deliver_leaving(self) -> None:
+        if self._held is not None:
+            posted = len(self._held.events)
+            self._processor.end(self._held)
+            self._post(self._held.events[posted:])
+            self._publish_held()
+        elif frame := self._processor.closing_frame():
+            self._deliver(frame)
+
+    def _publish_held(self) -> None:
+        frame, self._held = self._held, None
+        if frame and self._publisher and not self._ended:
+            self._publisher.send(frame)
+
+    def _post(self, events: list[Event]) -> None:
+        for event in events:
+            structure = Gst.Structure.new_empty("objectness-event")
+            structure.set_value("json", json.dumps({"source": self._name, **event_record(event)}))
+            self.post_message(Gst.Message.new_element(self, structure))
+
+    def _zones(self) -> Any:
+        try:
+            return json.loads(self.zones)
+        except ValueError:
+            raise ObjectnessError(
+                f"zones must be a JSON object of lists of points, not {self.zones!r:.60}"
+            ) from None
 
     def _analyse(self, buffer: Gst.Buffer) -> Frame:
         info = self._info
@@ -201,12 +243,16 @@ class Objectness(GstBase.BaseTransform):
 def _attach(buffer: Gst.Buffer, found: Proposals) -> None:
     corners = np.rint(found.xyxy).astype(int).tolist()
     ids = range(len(found)) if found.ids is None else found.ids.tolist()
-    for (left, top, right, bottom), score, box_id in zip(corners, found.scores.tolist(), ids, strict=True):
+    moving = (
+        [""] * len(found) if found.moving is None else [f", moving=(boolean){each}" for each in found.moving]
+    )
+    rows = zip(corners, found.scores.tolist(), ids, moving, strict=True)
+    for (left, top, right, bottom), score, box_id, motion in rows:
         region = GstVideo.buffer_add_video_region_of_interest_meta(
             buffer, "object", left, top, max(right - left, 1), max(bottom - top, 1)
         )
         region.id = box_id % (1 << 31)
-        region.add_param(Gst.Structure.new_from_string(f"detection, confidence=(double){score}"))
+        region.add_param(Gst.Structure.new_from_string(f"detection, confidence=(double){score}{motion}"))
 
 
 GObject.type_register(Objectness)

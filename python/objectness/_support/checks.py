@@ -72,6 +72,12 @@ def named_values(name: str, value: object) -> dict[str, Any]:
     return dict(value)
 
 
+def listed(name: str, value: object) -> list[Any]:
+    if not isinstance(value, list | tuple):
+        raise _refusal(name, "a list", value)
+    return list(value)
+
+
 def path_text(name: str, value: object, wanted: str = "a path") -> str:
     if not (isinstance(value, str | os.PathLike) and isinstance(text := os.fspath(value), str)):
         raise _refusal(name, wanted, value)

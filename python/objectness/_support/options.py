@@ -26,13 +26,13 @@ class Declared(NamedTuple):
         meta = Meta()
         while (origin := typing.get_origin(annotation)) in (Annotated, typing.Union, types.UnionType):
             annotation, *rest = typing.get_args(annotation)
-            meta = rest[0] if origin is Annotated else meta
+            meta = _merged(meta, rest[0]) if origin is Annotated else meta
         return Declared(name, annotation, default, meta)
 
     def checked(self, value: object) -> object:
         """The value as its plain type. A refusal names the setting and what it takes."""
         name, kind, meta = self.name, self.kind, self.meta
-        if value is None and (self.default is None or kind is bool or self.default == {}):
+        if value is None and (self.default is None or kind is bool or self.default in ({}, [])):
             return copy.copy(self.default)
         if kind is bool:
             checks.check_flags(**{name: value})
@@ -45,7 +45,21 @@ class Declared(NamedTuple):
             return checks.number(name, value, meta.ge or 0, meta.le or math.inf)
         if kind is str:
             return checks.path_text(name, value, "text")
+        if typing.get_origin(kind) is list and self.default == []:
+            return checks.listed(name, value)
         return checks.named_values(name, value) if typing.get_origin(kind) is dict else value
+
+
+def _merged(outer: Meta, inner: Meta) -> Meta:
+    """An optional setting has its description outside the union, and its bounds inside."""
+    names = ("gt", "ge", "le", "title", "description")
+    given = {
+        name: getattr(meta, name)
+        for meta in (inner, outer)
+        for name in names
+        if getattr(meta, name) is not None
+    }
+    return Meta(**given)
 
 
 class Options(Struct, forbid_unknown_fields=True, kw_only=True):

@@ -31,11 +31,11 @@ class Audience:
         """Whether anybody came or went since this was last cleared."""
 
     def update(self, event: bytes, serial: int) -> tuple[bytes, Listener, int, str] | None:
-        """Takes in one message from the XPUB socket. Of a `taken/` or an `again/`, returns which it is, who
-        sent it, and the sequence number and the source that it names."""
+        """Takes in one message from the XPUB socket. Of a `taken/`, `again/` or `recall/`, returns which it
+        is, who sent it, and the number and the source that it names."""
         joining, prefix = event[:1] == b"\1", event[1:]
         kind, rest = prefix[: prefix.find(b"/") + 1], prefix[prefix.find(b"/") + 1 :]
-        if kind in (wire.READ, wire.TAKEN, wire.AGAIN):
+        if kind in (wire.READ, wire.TAKEN, wire.AGAIN, wire.RECALL):
             run, token, number, name, *_ = *rest.split(b"/", 3), b"", b"", b""
             if joining and run == self._run and token in self.listeners and number.isdigit():
                 if kind != wire.READ:

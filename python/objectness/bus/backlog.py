@@ -27,6 +27,7 @@ class Position:
 class Backlog:
     def __init__(self) -> None:
         self._entries = deque[Entry]()
+        self._sizes = deque[int]()
         self._bytes = 0
         self.oldest = 0
         self.next = 0
@@ -55,7 +56,8 @@ class Backlog:
 
     def add(self, entry: Entry) -> None:
         self._entries.append(entry)
-        self._bytes += wire.size_of(entry)
+        self._sizes.append(wire.size_of(entry))
+        self._bytes += self._sizes[-1]
 
     def mark_sent(self) -> None:
         self.next += 1
@@ -95,5 +97,6 @@ class Backlog:
                 and self._bytes <= MOST_BYTES_KEPT
             ):
                 return
-            self._bytes -= wire.size_of(self._entries.popleft())
+            self._entries.popleft()
+            self._bytes -= self._sizes.popleft()
             self.oldest += 1

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from objectness.bus import wire
 from objectness.bus.backlog import Backlog
+from objectness.bus.recall import History
 
 QUEUED_FRAMES = 8
 
@@ -20,6 +21,7 @@ class Channel:
         self.live = live
         """None until it is settled."""
         self.backlog = Backlog()
+        self.history = History()
         self.previews: dict[int, wire.PreviewMessage] = {}
         """Those that wait for their frames, by sequence number."""
         self.sent = 0
@@ -32,7 +34,9 @@ class Channel:
         self.on_wanted: list[Callable[[], None]] = []
 
         # The thread that sends its frames writes these, or waits on them.
-        self.sequence = 0
+        self.sequence = self.event_count = 0
+        self.open = True
+        """Until its end is posted."""
         self.preview_due = 0.0
         self.wanted = threading.Event()
         self.room = threading.Semaphore(QUEUED_FRAMES)

@@ -1,12 +1,14 @@
 """What a subscriber makes of the messages that it has read. No sockets and no clocks."""
 
 import itertools
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from objectness._support.logs import Throttle, log
 from objectness.bus import wire
+from objectness.bus.recall import Collector
 from objectness.errors import CONTROL, ObjectnessError
 from objectness.results.frame import Frame, Preview
 
@@ -27,6 +29,10 @@ class _Source:
     preview: Preview | None = None
     kept: bool = False
     """Whether its publisher keeps its frames until we say that they are taken."""
+    events: Collector = field(default_factory=Collector)
+    """Of a live source."""
+    held: wire.FrameMessage | None = None
+    """Its newest frame, while events from before that are asked for."""
 
 
 @dataclass(slots=True)
@@ -70,6 +76,8 @@ class Inbox:
     def finished(self) -> bool:
         if self._line or not self._any_ended:
             return False
+        if any(source.held for run in self._runs.values() for source in run.sources.values()):
+            return False
         present = [run for run in self._runs.values() if run.silence < PATIENCE]
         if self._wanted is None:
             owed = any(source.kept and not source.ended for run in present for source in run.sources.values())
@@ -100,6 +108,7 @@ class Inbox:
         source.last_index, source.last_epoch = message.index, message.epoch
         if source.live:
             self.dropped += frame.missed
+            frame.events = source.events.take()
         elif source.kept:
             self.replies.append((wire.TAKEN, message.run, f"{message.sequence + 1}/{message.source}"))
         return frame
@@ -127,6 +136,10 @@ class Inbox:
         """Notes time that passed with nothing left to read."""
         for run in self._runs.values():
             run.silence += seconds
+            for source in run.sources.values():
+                if source.held is not None:
+                    source.events.wait(seconds)
+                    self._release(source)
             if run.silence < PATIENCE:
                 continue
             for name, source in run.sources.items():
@@ -209,7 +222,9 @@ class Inbox:
             log.warning("%s had ended before this subscriber joined", name)
 
     def _about_source(
-        self, message: wire.FrameMessage | wire.End | wire.PreviewMessage | wire.Status, run: _Run
+        self,
+        message: wire.FrameMessage | wire.End | wire.PreviewMessage | wire.Recalled | wire.Status,
+        run: _Run,
     ) -> None:
         if isinstance(message, wire.FrameMessage):
             self._read_up_to(message, run)
@@ -220,6 +235,8 @@ class Inbox:
         elif isinstance(message, wire.End):
             source = self._source(run, message.source, message.live)
             run.remaining = message.remaining
+            source.events.wait(math.inf)
+            self._release(source)
             self._check_sequence(message, source)
             self._finish(source)
             if self._on_end is not None:
@@ -228,6 +245,9 @@ class Inbox:
                 self._fail(
                     f"the publisher did not finish {message.source}: {' '.join(message.error.split())}"
                 )
+        elif isinstance(message, wire.Recalled):
+            (source := self._source(run, message.source, None)).events.answer(message.first, message.events)
+            self._release(source)
         elif isinstance(message, wire.PreviewMessage):
             self._source(run, message.source, None).preview = Preview(message.index, message.jpeg)
         else:
@@ -242,8 +262,24 @@ class Inbox:
         self.any_live = True
         if source.last_index is None:
             source.last_index = message.index - 1
+        if (first_lacking := source.events.add(message)) is not None:
+            self.replies.append((wire.RECALL, message.run, f"{first_lacking}/{message.source}"))
+        source.held = message
+        self._release(source)
+
+    def _release(self, source: _Source) -> None:
+        """Puts a live source's newest frame in the line, unless events are still to come for it."""
+        if source.held is None or source.events.waiting:
+            return
+        message, source.held = source.held, None
+        if lost := source.events.lost:
+            source.events.lost = 0
+            self._rejections.warn(
+                f"{lost} events of {message.source} are lost: its publisher no longer has them"
+            )
         replaced = self._line.get(message.source)
         if isinstance(replaced, tuple) and replaced[1] is not source:
+            source.events.inherit(replaced[1].events)
             # No later frame of that run will show the gap.
             self.dropped += max(0, replaced[0].index - (replaced[1].last_index or 0))
             replaced[1].last_index = replaced[0].index

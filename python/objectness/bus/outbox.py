@@ -54,7 +54,13 @@ class Outbox:
     def hear(self, event: bytes) -> None:
         if (request := self.audience.update(event, self.serial)) is not None:
             kind, reader, sequence, name = request
-            if channel := self.channels.get(name):
+            if (channel := self.channels.get(name)) and kind == wire.RECALL:
+                first, events = channel.history.since(sequence)
+                self._send(
+                    reader.topic
+                    + wire.encode(wire.Recalled(run=self._run, source=name, first=first, events=events))
+                )
+            elif channel:
                 (channel.backlog.confirm if kind == wire.TAKEN else channel.backlog.repeat)(reader, sequence)
                 self._busy[name] = channel
 
@@ -67,6 +73,8 @@ class Outbox:
         if preview is not None:
             channel.previews[message.sequence] = preview
         if channel.live:
+            if isinstance(message, wire.FrameMessage):
+                channel.history.add(message)
             self._send_preview(channel, message)
             self._spread(channel.frames, body := self._encode(message), reads=True)
             self._mark_sent(channel, message, body)

@@ -10,12 +10,13 @@ import socket
 import threading
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import zmq
 
+from objectness._support.checks import instance
 from objectness._support.names import check_name
 from objectness._support.sockets import Port
 from objectness.bus import DEFAULT_ENDPOINT, wire
@@ -41,21 +42,28 @@ SOCKET_OPTIONS = {
 
 
 class Publisher:
-    """Publishes the frames of the sources named, each from one thread at a time.
+    """Publishes frames, each source's from one thread at a time.
 
-    `sources` says of each name whether it is live, or None until `settle` or its first frame does. `options`
-    are the fields of `PublishOptions`.
+    `sources` names those to come, so that subscribers wait for them all. As a mapping it says whether each is
+    live, or None if that is open. Any other is added with its first frame. `options` are the fields of
+    `PublishOptions`.
     """
 
     def __init__(
-        self, endpoint: str = DEFAULT_ENDPOINT, *, sources: Mapping[str, bool | None], **options: Any
+        self,
+        endpoint: str = DEFAULT_ENDPOINT,
+        *,
+        sources: Collection[str] | Mapping[str, bool | None] = (),
+        **options: Any,
     ) -> None:
         given = PublishOptions(endpoint=endpoint, **options)
-        if any(check_name(name) != name for name in sources):
-            raise ObjectnessError("a source's name must be in Unicode's composed form, NFC")
+        if not isinstance(sources, Mapping):
+            sources = dict.fromkeys([sources] if isinstance(sources, str) else sources)
+        self._channels: dict[str, Channel] = {}
+        for name, live in sources.items():
+            self._add(name, live)
         self.run = uuid.uuid4().hex[:16]
         self._preview_seconds = 1 / given.previews if given.previews else None
-        self._channels = {name: Channel(name, live) for name, live in sources.items()}
         self._port = Port(
             zmq.XPUB,
             endpoint,
@@ -80,7 +88,10 @@ class Publisher:
     def __enter__(self) -> "Publisher":
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, *exception: object) -> None:
+        """After an error, the sources are cut short rather than ended."""
+        if kind is not None:
+            self.interrupt()
         self.close()
 
     def settle(self, source: str, live: bool) -> None:
@@ -92,10 +103,18 @@ class Publisher:
 
     def send(self, frame: Frame) -> bool:
         """A file's frame waits for a subscriber, and for room. False after `interrupt` or `close`."""
-        channel = self._channels[frame.source]
-        message = wire.from_frame(frame, self.run, channel.sequence)
-        if wire.size_of(message) > wire.MAX_MESSAGE_BYTES:
+        if (channel := self._channels.get(instance("frame", frame, Frame).source)) is None:
+            self._command(self._outbox.add, channel := self._add(frame.source, frame.live))
+        if not (channel.open or self._interrupted.is_set()):
+            raise ObjectnessError(f"{frame.source} has ended: give further frames another name")
+        try:
+            message = wire.from_frame(frame, self.run, channel.sequence, channel.event_count)
+            size = wire.size_of(message)
+        except (TypeError, ValueError, AttributeError) as error:
+            raise ObjectnessError(f"a frame of {frame.source} cannot be published: {error}") from None
+        if size > wire.MAX_MESSAGE_BYTES:
             raise ObjectnessError("a frame's boxes exceed the 16 MiB of a message: lower top_k")
+        channel.event_count = message.event_count
         if not (frame.live or channel.wanted.is_set()):
             self.settle(frame.source, False)
             self._command(self._outbox.when_wanted, channel, channel.wanted.set)
@@ -105,8 +124,12 @@ class Publisher:
 
     def end(self, source: str, error: str | None = None) -> None:
         """Marks the end of a source. With an `error`, a file's subscribers raise it."""
-        channel = self._channels[source]
-        self._post(channel, wire.end(self.run, source, channel.live is not False, channel.sequence, error))
+        if (channel := self._channels.get(source)) is None:
+            raise ObjectnessError(f"no frame of {source} has been sent")
+        if channel.open:
+            channel.open = False
+            live = channel.live is not False and not channel.wanted.is_set()
+            self._post(channel, wire.end(self.run, source, live, channel.sequence, error))
 
     def send_status(self, status: wire.Status) -> None:
         status.error = wire.short(status.error)
@@ -131,8 +154,11 @@ class Publisher:
         self._command(lambda: None)
 
     def close(self) -> None:
-        """If every source has ended, first waits until the files' subscribers are sure to get everything."""
+        """Ends the files, and waits until their subscribers are sure to get everything."""
         try:
+            for channel in list(self._channels.values()):
+                if channel.wanted.is_set():
+                    self.end(channel.name)
             self._command(self._begin_farewell)
             self._closed.wait()
         finally:
@@ -141,6 +167,14 @@ class Publisher:
         if loss := self._outbox.loss:
             self._outbox.loss = None
             raise ObjectnessError(loss)
+
+    def _add(self, name: str, live: bool | None) -> Channel:
+        if check_name(name) != name:
+            raise ObjectnessError("a source's name must be in Unicode's composed form, NFC")
+        if len(self._channels) >= wire.MAX_SOURCES:
+            raise ObjectnessError(f"a publisher takes {wire.MAX_SOURCES} sources at most")
+        channel = self._channels[name] = Channel(name, live)
+        return channel
 
     def _post(
         self,

@@ -10,10 +10,15 @@ from numpy.typing import NDArray
 
 from objectness._core import MAX_PIXELS
 from objectness._support.names import MAX_NAME_LENGTH
+from objectness.drawing import labels_of
 from objectness.errors import ObjectnessError
+from objectness.results.attached import plain_data
+from objectness.results.events import Event
 from objectness.results.frame import Frame, Header
 from objectness.results.health import Consumer
+from objectness.results.positions import Positions
 from objectness.results.proposals import Proposals
+from objectness.results.zones import Outline
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 1 << 24
@@ -32,17 +37,49 @@ READER, WATCHER = "reader-", "watcher-"
 READ = b"read/"
 # TAKES + "token/name" promises a TAKEN + "run/token/count/name" for a file's frames. AGAIN asks anew.
 TAKES, TAKEN, AGAIN = b"takes/", b"taken/", b"again/"
+# RECALL + "run/token/number/name" asks for a live source's events from that number on.
+RECALL = b"recall/"
 HELLO_SECONDS = 0.5
 READ_RECEIPT_EVERY = 256
 
 Count = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)]
 Text = Annotated[str, msgspec.Meta(max_length=4096)]
+# Each array's type, and the shape of one box's part of it.
+ARRAYS: dict[str, tuple[np.dtype[Any], tuple[int, ...]]] = {
+    "xyxy": (np.dtype("<f4"), (4,)),
+    "scores": (np.dtype("<f4"), ()),
+    "ids": (np.dtype("<i8"), ()),
+    "ages": (np.dtype("<f4"), ()),
+    "velocities": (np.dtype("<f4"), (2,)),
+    "moving": (np.dtype("?"), ()),
+    "positions": (np.dtype("<f4"), (3,)),
+    "sizes": (np.dtype("<f4"), (3,)),
+}
+_BYTES_A_BOX = {name: dtype.itemsize * math.prod(shape) for name, (dtype, shape) in ARRAYS.items()}
+_OF_PROPOSALS = ("xyxy", "scores", "ids", "ages", "velocities")
 
 
 class Message(msgspec.Struct, tag_field="type", kw_only=True):
     version: int = VERSION
     run: Name
+
+
+class Objects(msgspec.Struct, omit_defaults=True):
+    xyxy: bytearray
+    scores: bytearray
+    labels: list[Text | None]
+    ids: bytearray | None = None
+    ages: bytearray | None = None
+    velocities: bytearray | None = None
+    moving: bytearray | None = None
+    positions: bytearray | None = None
+    sizes: bytearray | None = None
+
+    def __post_init__(self) -> None:
+        _check_lengths(self, len(self.labels))
+        if (self.positions is None) != (self.sizes is None):
+            raise ValueError("it has positions or sizes, but not both")
 
 
 class FrameMessage(Message, tag="frame"):
@@ -69,24 +106,31 @@ class FrameMessage(Message, tag="frame"):
     log_time: Annotated[int, msgspec.Meta(ge=0)] | None = None
     kept: bool = False
     """Whether the publisher keeps it for readers that say what they have taken."""
+    objects: Objects | None = None
+    events: list[Event] = msgspec.field(default_factory=list)
+    event_count: Count = 0
+    """How many events of this source there have been, these included."""
+    counts: dict[Name, Count] = msgspec.field(default_factory=dict)
+    zones: dict[Name, Outline] = msgspec.field(default_factory=dict)
+    ignored: tuple[Outline, ...] = ()
+    data: dict[str, Any] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        count = len(self.scores) // 4
-        for array, size in (
-            (self.scores, 4),
-            (self.xyxy, 16),
-            (self.ids, 8),
-            (self.ages, 4),
-            (self.velocities, 8),
-        ):
-            if array is not None and len(array) != count * size:
-                raise ValueError("its arrays differ in length")
+        _check_lengths(self, len(self.scores) // 4)
+        if not all(len(outline) >= 2 for outline in (*self.zones.values(), *self.ignored)):
+            raise ValueError("an outline has under two points")
         if not 0 < self.width * self.height <= MAX_PIXELS:
             raise ValueError("its frame is empty or too large")
         if not math.isfinite(self.time + self.arrival + self.published):
             raise ValueError("a time is not a finite number")
         if self.header and self.header.stamp >= 1 << 63:
             raise ValueError("its stamp is too large")
+
+
+class Recalled(Message, tag="events"):
+    source: Name
+    first: Count
+    events: list[Event]
 
 
 class End(Message, tag="end"):
@@ -137,14 +181,15 @@ class Status(Message, tag="status"):
     consumers: list[Consumer] = msgspec.field(default_factory=list)
 
 
-AnyMessage = FrameMessage | End | Hello | PreviewMessage | Status
+AnyMessage = FrameMessage | End | Hello | PreviewMessage | Recalled | Status
 
 
 class _Versioned(msgspec.Struct):
     version: int
 
 
-encode = msgspec.msgpack.Encoder().encode
+# A frame of the user's own making can have NumPy's numbers.
+encode = msgspec.msgpack.Encoder(enc_hook=np.generic.item).encode
 _decode = msgspec.msgpack.Decoder(AnyMessage).decode
 _decode_version = msgspec.msgpack.Decoder(_Versioned).decode
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -172,13 +217,12 @@ def decode(data: bytes) -> AnyMessage:
     raise ObjectnessError(f"it has format version {version}, and this release reads version {VERSION}")
 
 
-def from_frame(frame: Frame, run: str, sequence: int, serial: int = 0) -> FrameMessage:
-    found = frame.proposals
+def from_frame(frame: Frame, run: str, sequence: int, earlier_events: int = 0) -> FrameMessage:
     return FrameMessage(
         run=run,
         source=frame.source,
         live=frame.live,
-        serial=serial,
+        serial=0,
         sequence=sequence,
         index=frame.index,
         time=frame.time,
@@ -189,15 +233,18 @@ def from_frame(frame: Frame, run: str, sequence: int, serial: int = 0) -> FrameM
         discontinuity=frame.discontinuity,
         width=frame.width,
         height=frame.height,
-        xyxy=_bytes(found.xyxy, "<f4"),
-        scores=_bytes(found.scores, "<f4"),
-        ids=None if found.ids is None else _bytes(found.ids, "<i8"),
-        ages=None if found.ages is None else _bytes(found.ages, "<f4"),
-        velocities=None if found.velocities is None else _bytes(found.velocities, "<f4"),
+        **_packed(frame.proposals, _OF_PROPOSALS),
         header=frame.header,
         file=frame.file,
         log_time=frame.log_time,
         kept=not frame.live,
+        objects=_pack_objects(frame.objects),
+        events=list(frame.events),
+        event_count=earlier_events + len(frame.events),
+        counts=dict(frame.counts),
+        zones=dict(frame.zones),
+        ignored=tuple(frame.ignored),
+        data=plain_data(frame.data) if frame.data else {},
     )
 
 
@@ -213,27 +260,18 @@ def short(error: str | None) -> str | None:
 
 
 def size_of(message: FrameMessage | End) -> int:
-    """A little more than its bytes on the wire."""
-    return 1024 + sum(
-        len(part) for part in msgspec.structs.astuple(message) if isinstance(part, bytearray | str)
-    )
+    """A little more than its bytes on the wire, whichever numbers it is sent with."""
+    return 1024 + len(encode(message))
 
 
 def to_frame(message: FrameMessage) -> Frame:
-    proposals = Proposals(
-        np.frombuffer(message.xyxy, "<f4").reshape(-1, 4),
-        np.frombuffer(message.scores, "<f4"),
-        None if message.ids is None else np.frombuffer(message.ids, "<i8"),
-        None if message.ages is None else np.frombuffer(message.ages, "<f4"),
-        None if message.velocities is None else np.frombuffer(message.velocities, "<f4").reshape(-1, 2),
-    )
     return Frame(
         message.source,
         message.index,
         message.time,
         message.width,
         message.height,
-        proposals,
+        Proposals(*(_unpacked(message, name) for name in _OF_PROPOSALS)),
         timestamp=message.timestamp,
         arrival=message.arrival,
         live=message.live,
@@ -244,8 +282,46 @@ def to_frame(message: FrameMessage) -> Frame:
         run=message.run,
         sequence=message.sequence,
         published=message.published,
+        objects=Proposals.none() if message.objects is None else _unpack_objects(message.objects),
+        events=message.events,
+        counts=message.counts,
+        zones=message.zones,
+        ignored=message.ignored,
+        data=message.data,
     )
 
 
-def _bytes(array: NDArray[Any], dtype: str) -> bytearray:
-    return bytearray(np.asarray(array, dtype).tobytes())
+def _pack_objects(found: Proposals) -> Objects:
+    arrays = _packed(found, (*_OF_PROPOSALS, "moving"))
+    if found.positions is not None:
+        arrays |= {
+            "positions": _bytes(found.positions.xyz, "positions"),
+            "sizes": _bytes(found.positions.sizes, "sizes"),
+        }
+    return Objects(labels=list(labels_of(found)), **arrays)
+
+
+def _unpack_objects(packed: Objects) -> Proposals:
+    *arrays, xyz, sizes = (_unpacked(packed, name) for name in ARRAYS)
+    found = Proposals(*arrays)
+    found.labels, found.positions = packed.labels, None if xyz is None else Positions(xyz, sizes)
+    return found
+
+
+def _packed(found: Proposals, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: _bytes(array, name) for name in names if (array := getattr(found, name)) is not None}
+
+
+def _bytes(array: NDArray[Any], name: str) -> bytearray:
+    return bytearray(np.asarray(array, ARRAYS[name][0]).tobytes())
+
+
+def _unpacked(holder: FrameMessage | Objects, name: str) -> Any:
+    data, (dtype, shape) = getattr(holder, name), ARRAYS[name]
+    return None if data is None else np.frombuffer(data, dtype).reshape(-1, *shape)
+
+
+def _check_lengths(holder: FrameMessage | Objects, count: int) -> None:
+    for name, size in _BYTES_A_BOX.items():
+        if (array := getattr(holder, name, None)) is not None and len(array) != count * size:
+            raise ValueError("its arrays differ in length")

@@ -29,6 +29,6 @@ OutputPaths = Annotated[
         "-o",
         metavar="FILE",
         help="A file, in the format of its suffix; - is JSON Lines on standard output. "
-        "May hold {source}. Repeatable.",
+        "May hold {source}. Or mqtt://HOST/PREFIX, or ros2:///NAMESPACE. Repeatable.",
     ),
 ]

@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,7 @@ from typer import Argument, Option
 from objectness.bus.options import PublishOptions
 from objectness.cli.flags import PROPOSER, WRITE, with_flags
 from objectness.cli.progress import frame_progress
-from objectness.sinks.options import OutputOptions
+from objectness.sinks.options import DRAWN_PROPOSALS, OutputOptions
 
 if TYPE_CHECKING:
     from objectness.pipeline.runner import Pipeline
@@ -29,28 +30,38 @@ def demo(
         str | None, Option("--output", "-o", metavar="FILE", help="By default a new objectness-demo.mp4.")
     ] = None,
 ) -> None:
-    """Run a clip through the bus, and draw its best boxes on a video."""
-    from objectness.cli.demo_scene import write_scene
+    """Run a clip through the bus, and draw its objects on a video."""
+    from objectness.cli.demo_scene import ZONES, write_scene
     from objectness.pipeline.runner import Pipeline
     from objectness.pipeline.settings import Settings, SourceSettings
+    from objectness.proposing.proposer import DEFAULT_METHOD
 
     drawn = OutputOptions(path=output or _unused_name("overwrite" in writing), **writing)
     with tempfile.TemporaryDirectory() as scratch:
+        zones = (
+            ZONES
+            if video is None and proposer_options.get("method", DEFAULT_METHOD) == DEFAULT_METHOD
+            else {}
+        )
         if video is None:
             write_scene(Path(video := f"{scratch}/demo.mp4"))
         settings = Settings(
-            sources=[SourceSettings(location=video)],
+            sources=[SourceSettings(location=video, zones=zones)],
             proposer=proposer_options,
             publish=PublishOptions(endpoint=publish),
             outputs=[drawn],
         )
         with Pipeline(settings) as pipeline:
-            frames, boxes, seconds = _run_and_subscribe(pipeline)
+            frames, boxes, events, seconds = _run_and_subscribe(pipeline)
     stats = pipeline.feeds[0].stats
     proposing, drawing = (1000 * s / stats.frames for s in (stats.propose + stats.track, stats.deliver))
     print(f"{frames} frames and {boxes} boxes crossed the bus, at {frames / seconds:.0f} frames a second")
     print(f"Proposing took {proposing:.2f} ms a frame; drawing and encoding, {drawing:.2f} ms")
-    print(f"Wrote {drawn.path}, with each frame's best {drawn.draw} boxes")
+    if events:
+        print("Events:", ", ".join(f"{count} {kind}" for kind, count in events.items()))
+    count = DRAWN_PROPOSALS if drawn.draw is None and not settings.finds_objects else drawn.draw
+    shown = "its objects" if count is None else f"each frame's best {count} boxes"
+    print(f"Wrote {drawn.path}, with {shown}")
 
 
 def _unused_name(overwrite: bool) -> str:
@@ -58,12 +69,12 @@ def _unused_name(overwrite: bool) -> str:
     return next(name for name in names if overwrite or not Path(name).exists())
 
 
-def _run_and_subscribe(pipeline: "Pipeline") -> tuple[int, int, float]:
-    """The frames and boxes that the subscriber got, and the seconds that it took."""
+def _run_and_subscribe(pipeline: "Pipeline") -> tuple[int, int, Counter[str], float]:
+    """The frames, boxes and events that the subscriber got, and the seconds that it took."""
     from objectness.bus.subscriber import Subscriber
 
     assert pipeline.publisher is not None
-    frames = boxes = 0
+    frames, boxes, events = 0, 0, Counter[str]()
     started = time.time()
 
     def receive(patience: float | None = 0) -> None:
@@ -71,6 +82,7 @@ def _run_and_subscribe(pipeline: "Pipeline") -> tuple[int, int, float]:
         while (frame := subscriber.poll(patience)) is not None:
             started = started if frames else frame.arrival
             frames, boxes = frames + 1, boxes + len(frame.proposals)
+            events.update(event.kind for event in frame.events)
         show(frames)
 
     with (
@@ -79,4 +91,4 @@ def _run_and_subscribe(pipeline: "Pipeline") -> tuple[int, int, float]:
     ):
         pipeline.run(receive)
         receive(None)
-    return frames, boxes, time.time() - started
+    return frames, boxes, events, time.time() - started

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 WIDTH, HEIGHT, FRAMES, RATE = 854, 480, 240, 30
+ZONES = {"lawn": [(30, 370), (420, 370), (420, 465), (30, 465)], "gate": [(460, 300), (830, 300)]}
 # Width, height, roundness (2 is an ellipse, more is squarer) and colour.
 SHAPES = [
     (150, 150, 2, (225, 60, 50)),

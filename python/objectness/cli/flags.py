@@ -10,6 +10,7 @@ import contextlib
 import functools
 import inspect
 import json
+import re
 import typing
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
@@ -79,8 +80,8 @@ def with_flags(**groups: Sequence[Declared]) -> Callable[[Command], Command]:
 
 
 def _flag(setting: Declared) -> str:
-    """A mapping's flag is given once for each entry, so its name is singular."""
-    name = setting.name.removesuffix("s") if typing.get_origin(setting.kind) is dict else setting.name
+    """The flag of a mapping or a list is given once for each entry, so its name is singular."""
+    name = setting.name.removesuffix("s") if typing.get_origin(setting.kind) in (dict, list) else setting.name
     return "--" + name.replace("_", "-")
 
 
@@ -100,12 +101,18 @@ def _parameter(setting: Declared) -> inspect.Parameter:
 
 def _value(setting: Declared, given: Any) -> Any:
     if setting.name == "ignore":
-        return [_region(text) for text in given]
+        regions = [_points("--ignore", text) for text in given]
+        return [(*points[0], *points[1]) if len(points) == 2 else points for points in regions]
     if typing.get_origin(setting.kind) is not dict:
         return given
     if not all("=" in text for text in given):
         raise ObjectnessError(f"{_flag(setting)} takes NAME=VALUE")
-    return dict(text.split("=", 1) for text in given)
+    values = dict(text.split("=", 1) for text in given)
+    if setting.name != "zones":
+        return values
+    if len(values) < len(given):
+        raise ObjectnessError("two zones have the same name")
+    return {name.strip(): _points("--zone", text) for name, text in values.items()}
 
 
 def _literals(texts: dict[str, str]) -> dict[str, Any]:
@@ -116,9 +123,12 @@ def _literals(texts: dict[str, str]) -> dict[str, Any]:
     return values
 
 
-def _region(text: str) -> tuple[float, float, float, float]:
-    try:
-        left, top, right, bottom = map(float, text.split(","))
-    except ValueError:
-        raise ObjectnessError(f"--ignore takes four numbers, X0,Y0,X1,Y1, not {text!r}") from None
-    return left, top, right, bottom
+def _points(flag: str, text: str) -> list[tuple[float, float]]:
+    """Brackets, spaces and semicolons may set the points apart."""
+    with contextlib.suppress(ValueError):
+        numbers = [float(part) for part in re.split(r"[][(),;\s]+", text) if part]
+        if len(numbers) >= 4:
+            return list(zip(numbers[::2], numbers[1::2], strict=True))
+    raise ObjectnessError(
+        f"{flag} takes four numbers, X0,Y0,X1,Y1, or a polygon's pairs of X and Y, not {text!r:.80}"
+    )

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import wait
 from typing import Annotated, Any
 
+import msgspec
 from typer import Option
 
 from objectness._support.threads import in_background
@@ -41,11 +42,16 @@ def listen(
         for frame in itertools.islice(subscriber, min(count or sys.maxsize, sys.maxsize)):
             outputs.write(frame)
 
+    reported: dict[str, object] = {}
     with subscriber, outputs:
         # Signals interrupt the main thread, where they could cut a row group or a chunk in two.
         copying = in_background(copy)
         while wait([copying], 0.1).not_done:
             outputs.check_any_works()
+            for name, latest in subscriber.status.items():
+                if reported.get(name) is not latest:
+                    reported[name] = latest
+                    outputs.report(msgspec.to_builtins(latest))
         copying.result()
 
 
@@ -57,8 +63,6 @@ def status(
     keys: Keys = None,
 ) -> None:
     """Print each source's health once a second, as JSON Lines."""
-    import msgspec
-
     from objectness.bus.subscriber import Subscriber
 
     shown: dict[str, object] = {}

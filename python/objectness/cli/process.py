@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import logging
 import os
 import signal
@@ -63,7 +64,9 @@ def _outcome(app: typer.Typer) -> int:
     """The exit status. Returning lets go of the traceback, and so ends a progress bar that it holds."""
     status = 1
     try:
-        return app(prog_name="objectness", standalone_mode=False) or 0
+        # The ROS node reads those itself.
+        arguments = list(itertools.takewhile(lambda word: word != "--ros-args", sys.argv[1:]))
+        return app(arguments, prog_name="objectness", standalone_mode=False) or 0
     except Terminated as stop:
         return SIGNALLED + int(stop.args[0])
     except ObjectnessError as error:

@@ -22,7 +22,7 @@ def propose(
     from objectness.pipeline.assembly import source_names
     from objectness.pipeline.settings import SourceSettings
     from objectness.proposing.processor import Place, Processor
-    from objectness.proposing.proposer import Proposer
+    from objectness.proposing.proposer import DEFAULT_METHOD, Proposer
     from objectness.sinks.options import OutputOptions
     from objectness.sinks.outputs import Outputs
     from objectness.sources.images import printable, read_picture
@@ -31,7 +31,9 @@ def propose(
     names = source_names([SourceSettings(location=image) for image in images])
     options = [OutputOptions(path=path, **writing) for path in output or ["-"]]
     unreadable = 0
-    with Outputs(options, sources=names, inputs=images) as outputs:
+    with Outputs(
+        options, sources=names, inputs=images, finds_objects=proposer.method == DEFAULT_METHOD
+    ) as outputs:
         for image, name in zip(images, names, strict=True):
             try:
                 picture = read_picture(image)

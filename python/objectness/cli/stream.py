@@ -1,5 +1,6 @@
 """`objectness stream` and `objectness run`."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,10 +14,12 @@ from objectness.cli.flags import PROPOSER, PUBLISH, SOURCE, WRITE, with_flags
 from objectness.cli.process import DAMAGED
 from objectness.cli.progress import frame_progress
 from objectness.errors import ObjectnessError
-from objectness.sinks.options import OutputOptions
+from objectness.sinks.options import DRAWN_PROPOSALS, OutputOptions
 
 if TYPE_CHECKING:
     from objectness.pipeline.settings import MetricsOptions, Settings
+
+WINDOW_SECONDS = 0.01
 
 
 @with_flags(proposer_options=PROPOSER, reading=SOURCE, publishing=PUBLISH, writing=WRITE)
@@ -40,26 +43,30 @@ def stream(
         list[str] | None, Option(metavar="TEXT", help="The source's name; with several, once for each.")
     ] = None,
     metrics: Annotated[str | None, Option(metavar="[HOST:]PORT", help="Serve Prometheus metrics.")] = None,
+    show: Annotated[bool, Option("--show", help="Open a window for each source; Q closes them.")] = False,
 ) -> None:
-    """Propose boxes on video, for the bus or for files."""
+    """Find objects in video, for the bus or for files."""
     from objectness.pipeline.settings import Settings, SourceSettings
 
     if name and len(name) != len(sources):
         raise ObjectnessError(f"give --name once for each source: {len(name)} for {len(sources)}")
     bus = PublishOptions(endpoint=DEFAULT_ENDPOINT if publish is None else publish, **publishing)
-    if output and publish is None and (bus.previews or bus.connect):
-        raise ObjectnessError("with --output, --previews and --connect need --publish")
-    _run(
+    is_unpublished = (output or show) and publish is None
+    if is_unpublished and (bus.previews or bus.connect):
+        raise ObjectnessError("with --output or --show, --previews and --connect need --publish")
+    run_pipeline(
         Settings(
             sources=[
                 SourceSettings(location=location, name=name[place] if name else None, **reading)
                 for place, location in enumerate(sources)
             ],
             proposer=proposer_options,
-            publish=None if output and publish is None else bus,
+            publish=None if is_unpublished else bus,
             outputs=[OutputOptions(path=path, **writing) for path in output or []],
             metrics=None if metrics is None else _metrics(metrics, bus.insecure),
-        )
+            show=show,
+        ),
+        writing.get("draw"),
     )
 
 
@@ -74,7 +81,7 @@ def run(
 
     settings = read_settings(file)
     if not check:
-        _run(settings)
+        run_pipeline(settings)
         return
     for name, source in zip(source_names(settings.sources), settings.sources, strict=True):
         print(f"{name}: {redact(source.location)}")
@@ -89,17 +96,33 @@ def _metrics(address: str, insecure: bool) -> "MetricsOptions":
     return MetricsOptions(port=int(port), insecure=insecure, **{"host": host} if host else {})
 
 
-def _run(settings: "Settings") -> None:
-    from objectness.pipeline.runner import Pipeline
+def run_pipeline(settings: "Settings", shown_proposals: int | None = None) -> None:
+    from objectness.pipeline.runner import TICK_SECONDS, Pipeline
+    from objectness.viewer.window import Windows
 
-    with Pipeline(settings) as pipeline:
+    if shown_proposals is None and not settings.finds_objects:
+        shown_proposals = DRAWN_PROPOSALS
+    windows = Windows(shown_proposals) if settings.show else None
+    # A file that is only watched plays at its own pace.
+    for source in settings.sources if windows and not (settings.outputs or settings.publish) else ():
+        source.realtime = True
+    with (
+        windows or contextlib.nullcontext(),
+        Pipeline(settings, windows.put if windows else None) as pipeline,
+    ):
         feeds = pipeline.feeds
         if pipeline.publisher is not None and any(feed.live is not False for feed in feeds):
             log.info("publishing on %s", pipeline.publisher.endpoint)
         known = all(feed.source.length and not feed.options.loop for feed in feeds)
         total = sum(feed.source.length or 0 for feed in feeds) if known else None
         with frame_progress(total, shown=all(output.path != "-" for output in settings.outputs)) as show:
-            pipeline.run(lambda: show(sum(feed.stats.frames + feed.stats.dropped for feed in feeds)))
+
+            def tick() -> None:
+                show(sum(feed.stats.frames + feed.stats.dropped for feed in feeds))
+                if windows and not windows.show():
+                    pipeline.stop()
+
+            pipeline.run(tick, WINDOW_SECONDS if windows else TICK_SECONDS)
     for feed in feeds:
         if feed.stats.dropped or feed.stats.damaged:
             counts = (feed.stats.frames, feed.stats.dropped, feed.stats.damaged)

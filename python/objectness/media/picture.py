@@ -126,6 +126,17 @@ class Picture:
         longest = max(self.width, self.height)
         return _core.to_rgb(self.pixels, min(size or longest, longest))
 
+    def in_order(self, channel_order: str) -> "Picture":
+        """A picture whose arrays have their channels in this order."""
+        if one_of("channel_order", channel_order, _ORDERS) == "rgb":
+            return self
+        layers, yuv, orientation = self.pixels
+        if yuv is None:
+            return Picture([(layer, channels[::-1]) for layer, channels in layers], None, orientation)
+        # U and V trade places, and with them blue and red.
+        swapped: list[Layer] = [(layer, (y, v, u)) for layer, (y, u, v) in layers]
+        return Picture(swapped, (yuv[1], yuv[0], yuv[2]), orientation)
+
     def resized(self, width: int, height: int) -> NDArray[np.uint8]:
         """Upright RGB at exactly this size."""
         return _core.resize(self.pixels, width, height)

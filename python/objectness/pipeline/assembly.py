@@ -61,6 +61,6 @@ def build_feeds(settings: Settings) -> list[Feed]:
             options = settings.proposer | given.proposer
             if (key := repr(options)) not in proposers:
                 proposers[key] = proposer_maker(options, alone=len(settings.sources) == 1)
-            feeds.append(Feed(source, name, given, proposers[key]))
+            feeds.append(Feed(source, name, given, proposers[key], spares_cameras=True))
         on_failure.pop_all()
     return feeds

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -21,9 +21,14 @@ from objectness.proposing.processor import Analysed, Processor
 from objectness.proposing.proposer import Proposer
 from objectness.results.frame import Frame
 from objectness.sources import Source, SourceOptions
+from objectness.steps.chain import Chain
+from objectness.steps.loading import steps_of
 
 # A reader that is stuck in the network is abandoned after this long. It owns its source, and frees it later.
 READER_EXIT_SECONDS = 0.2
+# How long a frame of a pipe or an iterator is held to see whether it is the last: at first, and once the
+# source has shown that it can take longer, perhaps because it waits for that frame.
+END_SECONDS, BRIEF_END_SECONDS = 0.2, 0.002
 
 
 class _Timed(NamedTuple):
@@ -46,19 +51,35 @@ class _Unreadable(ObjectnessError):
     """One picture cannot be decoded."""
 
 
+def check_zones(options: SourceOptions) -> None:
+    """As the processor will, which is made only once the source has answered."""
+    if options.zones:
+        Processor("", Proposer("bing", threads=1), options.temporal, zones=options.zones)
+
+
 class Feed:
     """A reader thread decodes. A file's frames all go to the workers, and come back in order.
 
     Of a live source's frames only the newest is kept, and it is analysed when the consumer asks for one.
-    `proposer` is told whether the source is live, once that is settled.
+    `proposer` is told whether the source is live, once that is settled. With `spares_cameras`, a step that
+    fails on a live frame is logged and not raised.
     """
 
     def __init__(
-        self, source: Source, name: str, options: SourceOptions, proposer: Callable[[bool], Proposer]
+        self,
+        source: Source,
+        name: str,
+        options: SourceOptions,
+        proposer: Callable[[bool], Proposer],
+        *,
+        spares_cameras: bool = False,
     ) -> None:
+        check_zones(options)
         self.source, self.name, self.options = source, name, options
         self.stats, self.recent = Stats(), Recent()
+        self.steps = Chain(steps_of(options), spares_cameras=spares_cameras)
         self._proposer = proposer
+        self._end_seconds = END_SECONDS
         self._reader = Reader(source, name, options, self.stats)
         self._mailbox = Mailbox[tuple[Arrival, Future[_Timed] | None]]()
         self._stop = threading.Event()
@@ -91,6 +112,7 @@ class Feed:
             for arrival in self._reader.arrivals(self._stop):
                 if (frame := self._finish(arrival)) is not None:
                     yield frame
+            yield from self._closing_frames()
 
     def frames(self, workers: Workers, timeout: float | None = None) -> Generator[Frame, None, None]:
         """Can be iterated once. `timeout` is the longest wait for the source to give a frame."""
@@ -110,6 +132,7 @@ class Feed:
             if not self._mailbox.closed:
                 why = f": {self.stats.error}" if self.stats.error else ""
                 raise ObjectnessError(f"{self.name} gave no frame in {timeout:g} s{why}")
+            yield from self._closing_frames()
             if self._failure is not None:
                 raise self._failure
         finally:
@@ -119,9 +142,22 @@ class Feed:
 
     @functools.cached_property
     def _processor(self) -> Processor:
+        proposer, options = self._proposer(bool(self.live)), self.options
         return Processor(
-            self.name, self._proposer(bool(self.live)), self.options.temporal, stills=self.source.stills
+            self.name, proposer, options.temporal, stills=self.source.stills, zones=options.zones
         )
+
+    def _closing_frames(self) -> Iterator[Frame]:
+        if self.stats.frames and (frame := self._processor.closing_frame()) is not None:
+            self.steps.finish(frame)
+            yield frame
+
+    def _has_ended(self) -> bool:
+        """Whether no frame follows, as far as a short wait shows."""
+        if self._mailbox.wait(0 if self.live or self.source.replays else self._end_seconds):
+            return False
+        self._end_seconds = BRIEF_END_SECONDS
+        return self._mailbox.closed and not self._mailbox.wait(0) and not self._stop.is_set()
 
     def _wind_down(self, reader: threading.Thread) -> None:
         self.stop()
@@ -151,7 +187,13 @@ class Feed:
     def _next(self, workers: Workers) -> Frame | None:
         # A camera's frame is taken only once it is its turn, so that it is the newest.
         with workers.turn() if self.live else contextlib.nullcontext():
-            return None if self._stop.is_set() else self._finish(*self._mailbox.take())
+            frame = None if self._stop.is_set() else self._finish(*self._mailbox.take())
+        if frame is not None:
+            if self._processor.has_objects and self._has_ended():
+                self._processor.end(frame)
+            # Outside the turn, so that a slow step keeps no other camera from a core.
+            self.steps(frame)
+        return frame
 
     def _finish(self, arrival: Arrival, pending: Future[_Timed] | None = None) -> Frame | None:
         stats = self.stats
@@ -167,6 +209,8 @@ class Feed:
             return None
         started = time.perf_counter()
         frame = self._processor.advance(timed.analysed, arrival.place)
+        if arrival.last:
+            self._processor.end(frame)
         stats.track += time.perf_counter() - started
         stats.load += timed.load_seconds
         stats.propose += timed.propose_seconds

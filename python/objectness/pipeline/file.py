@@ -15,6 +15,7 @@ from objectness._support.redaction import URL, redact
 from objectness.bus.options import PublishOptions
 from objectness.errors import ObjectnessError
 from objectness.pipeline.assembly import source_names
+from objectness.pipeline.feed import check_zones
 from objectness.pipeline.settings import MetricsOptions, Settings, SourceSettings
 from objectness.proposing.proposer import Proposer
 from objectness.sinks.options import OutputOptions
@@ -94,6 +95,13 @@ def _anchor_paths(settings: Settings, folder: Path) -> None:
         elif source.format is None and not source.location.isdecimal():
             is_glob = glob.has_magic(source.location)
             source.location = anchored(source.location, glob.escape(str(folder)) if is_glob else folder)
+        source.classifier, source.classes = (
+            path and anchored(path) for path in (source.classifier, source.classes)
+        )
+        for place, step in enumerate(source.steps):
+            table = step if isinstance(step, dict) else {"call": step}
+            if isinstance(call := table.get("call"), str) and ".py:" in call:
+                source.steps[place] = table | {"call": anchored(call)}
     for output in settings.outputs:
         output.path = anchored(output.path)
     for party in (*settings.sources, settings.publish):
@@ -110,6 +118,10 @@ def _check(settings: Settings) -> None:
     for number, source in enumerate(settings.sources, 1):
         if "threads" in source.proposer:
             raise ObjectnessError(f"[[source]] {number}: `threads` belongs in [proposer], for all sources")
+        try:
+            check_zones(source)
+        except ObjectnessError as error:
+            raise ObjectnessError(f"[[source]] {number}: {error}") from None
         if source.proposer:
             tables[f"[[source]] {number}, proposer"] = settings.proposer | source.proposer
     for place, options in tables.items():

@@ -1,5 +1,6 @@
 """Reading a source for as long as it lasts: pacing, looping and reconnecting."""
 
+import math
 import time
 from collections.abc import Iterator
 from threading import Event
@@ -23,6 +24,8 @@ LONGEST_PAUSE = 10.0
 class Arrival(NamedTuple):
     captured: Captured
     place: Place
+    last: bool = False
+    """Whether the source is known to end with it."""
 
 
 class Reader:
@@ -53,7 +56,8 @@ class Reader:
         while not stop.is_set():
             count, began = self._timeline.count, time.monotonic()
             try:
-                yield from self._one_pass(stop)
+                arrivals = self._one_pass(stop)
+                yield from self._paced(_marking_last(arrivals) if self._can_look_ahead else arrivals, stop)
                 fault = Unavailable(f"{self._source.label} has ended")
             except Unavailable as error:
                 if not self._source.reopens:
@@ -69,6 +73,27 @@ class Reader:
                 raise ObjectnessError(f"{self._source.label} has no frame that can be decoded")
             elif not self._options.loop:
                 return
+
+    @property
+    def _can_look_ahead(self) -> bool:
+        """Whether its next frame is there for the reading, and its end is the end."""
+        return self._source.replays and not (self._source.live or self._options.loop)
+
+    def _paced(self, arrivals: Iterator[Arrival], stop: Event) -> Iterator[Arrival]:
+        for arrival in arrivals:
+            if self._options.realtime and not self._source.live:
+                step = min(
+                    arrival.place.time - self._last_time,
+                    LONGEST_PAUSE + 1 / (self._options.max_fps or math.inf),
+                )
+                self._due, self._last_time = (
+                    self._due + step if self._due else time.monotonic(),
+                    arrival.place.time,
+                )
+                if stop.wait(self._due - time.monotonic()):
+                    return
+                arrival.place.arrival = time.time()
+            yield arrival
 
     def _pause(self, fault: Unavailable, stop: Event) -> None:
         self._stats.state, self._stats.error = "reconnecting", str(fault)
@@ -90,12 +115,7 @@ class Reader:
             stats.read += captured.decode_seconds
             step = now - self._last_read if source.live else source.period * (1 + captured.lost)
             place = self._timeline.place(captured, step, live=bool(self.live), restarted=restarted)
-            if self._options.realtime and not source.live:
-                self._due = now if first else self._due + min(place.time - self._last_time, LONGEST_PAUSE)
-                if stop.wait(self._due - now):
-                    return
-                place.arrival = time.time()
-            self._last_read, self._last_time, reopened = now, place.time, False
+            self._last_read, reopened = now, False
             if self._is_wanted(place.time):
                 yield Arrival(captured, place)
             else:
@@ -111,3 +131,17 @@ class Reader:
             return False
         self._next_wanted = max(self._next_wanted + interval, time + interval / 2)
         return True
+
+
+def _marking_last(arrivals: Iterator[Arrival]) -> Iterator[Arrival]:
+    """The frame before a failure is the last too."""
+    held, failure = next(arrivals, None), None
+    while held is not None:
+        try:
+            following = next(arrivals, None)
+        except ObjectnessError as error:
+            following, failure = None, error
+        yield held._replace(last=following is None)
+        held = following
+    if failure is not None:
+        raise failure

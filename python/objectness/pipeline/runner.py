@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import Any
 
+import msgspec
 from msgspec import structs
 
 from objectness._support.logs import log
@@ -21,6 +22,7 @@ from objectness.pipeline.metrics import serve_metrics
 from objectness.pipeline.settings import Settings
 from objectness.pipeline.stats import status_of
 from objectness.pipeline.workers import Workers
+from objectness.results.frame import Frame
 from objectness.results.health import Consumer
 from objectness.sinks.outputs import Outputs
 
@@ -35,9 +37,11 @@ class Pipeline:
     """Each live source has a thread that proposes and delivers, and the files share a few lanes.
 
     Building one checks the settings and the outputs' paths, and binds. Use it once, in a `with` block.
+    `on_frame` is called with every frame, on its source's thread, and counts as an output.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, on_frame: Callable[[Frame], None] | None = None) -> None:
+        self._on_frame = on_frame
         self._waiting: dict[str, Feed] = {}
         """The feeds that no thread drives yet."""
         self._ready = queue.SimpleQueue[str | None]()
@@ -50,15 +54,18 @@ class Pipeline:
                 contextlib.closing(Workers(settings.proposer.get("threads")))
             )
             self.feeds = build_feeds(settings)
-            self._waiting |= {feed.name: feed for feed in self.feeds}
+            self._by_name = {feed.name: feed for feed in self.feeds}
+            self._waiting |= self._by_name
             resources.callback(self._close_waiting)
             inputs = [file for feed in self.feeds for file in feed.source.files()]
             sources = {feed.name: feed.live for feed in self.feeds}
-            self._outputs = Outputs(settings.outputs, sources=sources, inputs=inputs)
+            self._outputs = Outputs(
+                settings.outputs, sources=sources, inputs=inputs, finds_objects=settings.finds_objects
+            )
             self.publisher: Publisher | None = None
             if settings.metrics is not None:
                 resources.enter_context(serve_metrics(settings.metrics, self.feeds, self._consumers))
-            if publish := settings.publish or (None if settings.outputs else PublishOptions()):
+            if publish := settings.publish or (None if settings.outputs or on_frame else PublishOptions()):
                 self.publisher = resources.enter_context(
                     Publisher(sources=sources, **structs.asdict(publish))
                 )
@@ -71,8 +78,8 @@ class Pipeline:
     def __exit__(self, *exception: Any) -> None:
         self._resources.__exit__(*exception)
 
-    def run(self, on_tick: Callable[[], None] = lambda: None) -> None:
-        """Returns when every source has ended, or after `stop`. `on_tick` is called ten times a second.
+    def run(self, on_tick: Callable[[], None] = lambda: None, tick_seconds: float = TICK_SECONDS) -> None:
+        """Returns when every source has ended, or after `stop`. `on_tick` is called on this thread.
 
         A source that fails does not stop the others: its error is raised once they have ended.
         """
@@ -85,7 +92,7 @@ class Pipeline:
                     self._queue_file(feed)
                 else:
                     running.append(in_background(self._settle_and_drive, self._waiting.pop(feed.name)))
-            self._supervise(on_tick)
+            self._supervise(on_tick, tick_seconds)
         except BaseException:
             self.stop()
             raise
@@ -100,15 +107,16 @@ class Pipeline:
         self._stop.set()
         for feed in self.feeds:
             feed.stop()
+        self._outputs.interrupt()
         if self.publisher is not None:
             self.publisher.interrupt()
 
-    def _supervise(self, on_tick: Callable[[], None]) -> None:
+    def _supervise(self, on_tick: Callable[[], None], tick_seconds: float) -> None:
         left, status_due = len(self.feeds), time.monotonic() + STATUS_SECONDS
         while left and not self._stop.is_set():
-            left -= self._done.acquire(timeout=TICK_SECONDS)
+            left -= self._done.acquire(timeout=tick_seconds)
             on_tick()
-            if self.publisher is None:
+            if self.publisher is None and self._on_frame is None:
                 self._outputs.check_any_works()
             if time.monotonic() >= status_due:
                 status_due = time.monotonic() + STATUS_SECONDS
@@ -176,6 +184,8 @@ class Pipeline:
                 except ObjectnessError as error:
                     return error
                 started = time.perf_counter()
+                if self._on_frame is not None:
+                    self._on_frame(frame)
                 if self.publisher is not None:
                     self.publisher.send(frame)
                 if failure := self._to_outputs(self._outputs.write, frame):
@@ -194,12 +204,20 @@ class Pipeline:
         return None
 
     def _consumers(self, source: str) -> list[Consumer]:
-        return self._outputs.health(source) + ([self.publisher.health(source)] if self.publisher else [])
+        bus = [self.publisher.health(source)] if self.publisher else []
+        return self._by_name[source].steps.health() + self._outputs.health(source) + bus
 
     def _send_status(self, feed: Feed) -> None:
+        status = status_of(
+            self.publisher.run if self.publisher else "",
+            feed.name,
+            feed.live is not False,
+            feed.stats,
+            feed.recent,
+        )
+        status.consumers = self._consumers(feed.name)
+        self._outputs.report(msgspec.to_builtins(status))
         if self.publisher is not None:
-            status = status_of(self.publisher.run, feed.name, feed.live is not False, feed.stats, feed.recent)
-            status.consumers = self._consumers(feed.name)
             self.publisher.send_status(status)
 
     def _close_waiting(self) -> None:

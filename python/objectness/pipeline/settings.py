@@ -6,6 +6,7 @@ from msgspec import Meta, field
 
 from objectness._support.options import Insecure, Options, Text
 from objectness.bus.options import PublishOptions
+from objectness.proposing.proposer import DEFAULT_METHOD
 from objectness.sinks.options import OutputOptions
 from objectness.sources import SourceOptions
 
@@ -31,3 +32,13 @@ class Settings(Options, kw_only=True):
     """With neither this nor an output, the pipeline publishes on the default endpoint."""
     outputs: list[OutputOptions] = field(name="output", default_factory=list)
     metrics: MetricsOptions | None = None
+    show: bool = False
+    """Whether the command opens a window for each source."""
+
+    @property
+    def finds_objects(self) -> bool:
+        """Whether some source's method can tell objects from guesses."""
+        return any(
+            (self.proposer | each.proposer).get("method", DEFAULT_METHOD) == DEFAULT_METHOD
+            for each in self.sources
+        )

@@ -2,7 +2,6 @@
 
 import contextlib
 import inspect
-import os
 from collections.abc import Generator
 from typing import Any
 
@@ -15,11 +14,11 @@ from objectness.pipeline.feed import Feed
 from objectness.pipeline.workers import Workers
 from objectness.proposing.proposer import DEFAULT_METHOD, Proposer
 from objectness.results.frame import Frame
-from objectness.sources import SourceOptions, default_name, open_source
+from objectness.sources import Location, SourceOptions, default_name, open_source
 
 
 def stream(
-    source: str | os.PathLike[str] | int,
+    source: Location,
     method: str | Proposer = DEFAULT_METHOD,
     top_k: int | None = None,
     *,
@@ -27,10 +26,12 @@ def stream(
     threads: int | None = None,
     **options: Any,
 ) -> Generator[Frame, None, None]:
-    """Yields a source's frames with their proposals: all of a file's, and the newest of a live source's.
+    """Yields a source's frames with their objects and proposals: all of a file's, and the newest of a live
+    source's.
 
     Args:
-        source: a video or image file, a folder or glob of images, a URL, a camera, or `-`.
+        source: a video or image file, a folder or glob of images, a URL, a camera, `-`, a `cv2.VideoCapture`,
+            or an iterable of RGB arrays.
         method: a method's name, or a `Proposer` to use as it is.
         top_k: the most boxes a frame.
         timeout: the longest wait for a frame before an error. None waits for a camera for ever.

@@ -39,6 +39,7 @@ class Timeline:
             captured.header,
             captured.file,
             captured.log_time,
+            captured.depth,
         )
 
     def advance(self, timestamp: float | None, step: float, *, restarted: bool = False) -> float:

@@ -13,6 +13,7 @@ from objectness.media.picture import Image, Picture
 from objectness.proposing.model_files import ModelBytes, read_model
 from objectness.results.masks import Masks
 from objectness.results.proposals import Proposals
+from objectness.results.zones import outlines_of
 
 MODEL_KINDS = {"ranked": "ranked", "bing": "bing", "bing-e": "bing", "regions": "edges"}
 """Each method, and the kind of model that it runs."""
@@ -55,8 +56,11 @@ class Proposer:
             float | None, Meta(description="Drop boxes with a greater IoU with a better one.")
         ] = None,
         ignore: Annotated[
-            Sequence[Sequence[float]],
-            Meta(title="X0,Y0,X1,Y1", description="Drop boxes that lie over half in this region."),
+            Sequence[Sequence[float] | Sequence[Sequence[float]]],
+            Meta(
+                title="X0,Y0,X1,Y1[,...]",
+                description="Drop boxes that lie over half in such boxes or polygons.",
+            ),
         ] = (),
         **options: Any,
     ) -> None:
@@ -77,6 +81,7 @@ class Proposer:
         self.model = model if isinstance(model, ModelBytes) else read_model(MODEL_KINDS[method], model)
         self._options, self._filters = to_json(options), to_json(filters)
         self._start()
+        self.ignored = outlines_of(ignore)
 
     def _start(self) -> None:
         self.engine = _core.Engine(
@@ -86,6 +91,15 @@ class Proposer:
     def __call__(self, image: Image, channel_order: str = "rgb") -> Proposals:
         """Takes an array (HxW, HxWx3 or HxWx4) or an `av.VideoFrame`."""
         return Proposals(*self.engine.propose(Picture.of(image, channel_order).pixels))
+
+    def objects(self, image: Image, channel_order: str = "rgb") -> Proposals:
+        """One box for each confident object, with no parts, groups or duplicates. `top_k` does not apply."""
+        return self.with_objects(image, channel_order)[1]
+
+    def with_objects(self, image: Image, channel_order: str = "rgb") -> tuple[Proposals, Proposals]:
+        """The proposals and the objects, for the work of one call."""
+        proposals, (xyxy, scores) = self.engine.propose_with_objects(Picture.of(image, channel_order).pixels)
+        return Proposals(*proposals), Proposals(xyxy, scores, labels=[None] * len(scores))
 
     def with_masks(self, image: Image, channel_order: str = "rgb") -> tuple[Proposals, Masks]:
         """The boxes and each one's pixels, for the method `regions`."""

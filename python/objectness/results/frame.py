@@ -1,7 +1,9 @@
 """One frame's result, the same whether it comes from `stream` or from the bus."""
 
 import time as clock
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,9 @@ from numpy.typing import NDArray
 from objectness.errors import ObjectnessError
 from objectness.media.picture import Picture
 from objectness.media.stills import decode_picture
+from objectness.results.events import Event
 from objectness.results.proposals import Proposals
+from objectness.results.zones import Outline, Zones
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,17 +69,27 @@ class Frame:
     """The decoded pixels. They do not cross the bus."""
     log_time: int | None = None
     """When a bag recorded the image, in nanoseconds."""
+    objects: Proposals = field(default_factory=Proposals.none, repr=False)
+    """One box for each object. On video, only confirmed ones."""
+    events: list[Event] = field(default_factory=list)
+    """All that happened since the previous frame that this consumer was given."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """For each polygon among the zones, the objects that have entered it and not exited."""
+    zones: Zones = field(default_factory=dict, repr=False)
+    ignored: Sequence[Outline] = field(default=(), repr=False)
+    data: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Whatever steps have attached."""
 
     @property
     def age(self) -> float:
         """Seconds since `arrival`. Between machines it is as right as their clocks."""
         return clock.time() - self.arrival
 
-    def to_ndarray(self) -> NDArray[np.uint8]:
-        """The upright RGB picture, `height` x `width` x 3. From the bus, the latest preview at that size."""
+    def to_ndarray(self, channel_order: str = "rgb") -> NDArray[np.uint8]:
+        """The upright picture, `height` x `width` x 3. From the bus, the latest preview at that size."""
         if self.picture is not None:
-            return self.picture.to_ndarray()
+            return self.picture.in_order(channel_order).to_ndarray()
         if self.preview is None:
             raise ObjectnessError("a frame from the bus has no pixels unless its publisher has --previews")
         small = decode_picture(self.preview.jpeg, f"the preview of {self.source}")
-        return small.resized(self.width, self.height)
+        return small.in_order(channel_order).resized(self.width, self.height)

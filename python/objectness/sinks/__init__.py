@@ -2,5 +2,6 @@
 
 from objectness.sinks.base import Sink
 from objectness.sinks.output import Output
+from objectness.sinks.service import Service, service_at
 
-__all__ = ["Output", "Sink"]
+__all__ = ["Output", "Service", "Sink", "service_at"]

@@ -1,6 +1,7 @@
 """One `--output`: which recording each source's frames go to."""
 
 import contextlib
+import dataclasses
 import functools
 import threading
 from collections.abc import Collection, Iterable, Mapping
@@ -22,6 +23,11 @@ from objectness.sinks.relay import Relay
 
 # A write to a pipe that nobody reads never returns, and must not keep the process from stopping.
 STUCK_PIPE_SECONDS = 0.1
+
+
+def common_failure(failures: list[Exception | None]) -> Exception | None:
+    """The first, if all have failed."""
+    return failures[0] if failures and all(failures) else None
 
 
 class Output:
@@ -46,7 +52,9 @@ class Output:
         self._options = WriteOptions(**options)
         self.path = path_text("an output", path)
         if URL.fullmatch(self.path):
-            raise ObjectnessError(f"an output is a file, not an address such as {redact(self.path)}")
+            raise ObjectnessError(
+                f"an Output is a file: for {redact(self.path)}, use objectness.sinks.service_at"
+            )
         self._kind = kind_of(self.path)
         if getattr(self._kind, "needs_pixels", False) and not has_pixels:
             raise ObjectnessError(f"{self.path} needs pixels, which the bus does not carry: use `stream`")
@@ -72,10 +80,11 @@ class Output:
     def failure(self) -> Exception | None:
         """Why nothing can be written at present, if that is so."""
         relays = [self._relays.get(recording) for recording in list(self._by_source.values())]
-        failures = [relay.failure if relay else None for relay in relays]
-        return failures[0] if failures and all(failures) else None
+        return common_failure([relay.failure if relay else None for relay in relays])
 
     def write(self, frame: Frame) -> None:
+        if self._options.objects and not getattr(self._kind, "holds_objects", False):
+            frame = dataclasses.replace(frame, proposals=frame.objects)
         with self._lock:
             if self._closed:
                 return

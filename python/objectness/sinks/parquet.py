@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from objectness.drawing import labels_of
 from objectness.errors import require_extra
+from objectness.results.attached import plain_data
 from objectness.results.frame import Frame
 
 require_extra("parquet", "pyarrow")
@@ -18,7 +21,7 @@ from objectness.sinks.parquet_file import ParquetFile  # noqa: E402
 
 VERSION_KEY, VERSION = b"objectness.version", b"1"
 # A row group is written once it has this many frames and boxes together.
-GROUP_ENTRIES = 100_000
+GROUP_ENTRIES, BYTES_AN_ENTRY = 100_000, 40
 BOX_COLUMNS = {
     "xyxy": pa.list_(pa.float32(), 4),
     "scores": pa.float32(),
@@ -26,6 +29,23 @@ BOX_COLUMNS = {
     "ages": pa.float32(),
     "velocities": pa.list_(pa.float32(), 2),
 }
+OBJECT_COLUMNS = {
+    **{f"object_{name}": item for name, item in BOX_COLUMNS.items()},
+    "object_moving": pa.bool_(),
+    "object_positions": pa.list_(pa.float32(), 3),
+    "object_sizes": pa.list_(pa.float32(), 3),
+}
+EVENT = pa.struct(
+    {
+        "kind": pa.string(),
+        "id": pa.int64(),
+        "time": pa.float64(),
+        "xyxy": pa.list_(pa.float32(), 4),
+        "zone": pa.string(),
+        "direction": pa.string(),
+        "label": pa.string(),
+    }
+)
 SCHEMA = pa.schema(
     {
         "source": pa.string(),
@@ -42,13 +62,18 @@ SCHEMA = pa.schema(
         "frame_id": pa.string(),
         "arrival": pa.float64(),
         "run": pa.string(),
+        **{name: pa.list_(item) for name, item in OBJECT_COLUMNS.items()},
+        "object_labels": pa.list_(pa.string()),
+        "events": pa.list_(EVENT),
+        "counts": pa.map_(pa.string(), pa.int64()),
+        "data": pa.string(),
     },
     metadata={VERSION_KEY: VERSION},
 )
 
 
 class Parquet:
-    indexed = True
+    holds_objects = indexed = True
 
     def __init__(self, path: Path) -> None:
         self._file = ParquetFile(
@@ -63,7 +88,8 @@ class Parquet:
         self._entries = 0
 
     def write(self, frame: Frame) -> None:
-        found, header = frame.proposals, frame.header
+        found, objects, header = frame.proposals, frame.objects, frame.header
+        positions = objects.positions
         self._rows.append(
             (
                 frame.source,
@@ -81,16 +107,25 @@ class Parquet:
                 # As in JSON Lines, a file's rows leave out the wall clock.
                 frame.arrival if frame.live else None,
                 frame.run if frame.live else None,
+                *(_copy(getattr(objects, name)) for name in (*BOX_COLUMNS, "moving")),
+                *((None, None) if positions is None else (positions.xyz.copy(), positions.sizes.copy())),
+                list(labels_of(objects)),
+                msgspec.to_builtins(frame.events) if frame.events else (),
+                list(frame.counts.items()),
+                (data := msgspec.json.encode(plain_data(frame.data)).decode() if frame.data else None),
             )
         )
-        self._entries += 1 + len(found)
+        self._entries += 1 + len(found) + len(objects) + len(data or "") // BYTES_AN_ENTRY
         if self._entries >= GROUP_ENTRIES:
             self._write_group()
 
     def write_table(self, table: pa.Table) -> None:
-        """Adds rows that were read from another such file."""
+        """Adds rows that were read from another such file, which may lack the later columns."""
         self._write_group()
-        self._file.append(table)
+        columns = [
+            table[f.name] if f.name in table.column_names else pa.nulls(len(table), f.type) for f in SCHEMA
+        ]
+        self._file.append(pa.table(columns, schema=SCHEMA))
 
     def annotate(self, metadata: Mapping[bytes, bytes]) -> None:
         self._metadata |= metadata
@@ -112,7 +147,9 @@ class Parquet:
             return
         rows, self._rows, self._entries = self._rows, [], 0
         columns = [
-            _lists(values, field.type) if field.name in BOX_COLUMNS else pa.array(values, field.type)
+            _lists(values, field.type)
+            if field.name in BOX_COLUMNS | OBJECT_COLUMNS
+            else pa.array(values, field.type)
             for field, values in zip(SCHEMA, zip(*rows, strict=True), strict=True)
         ]
         self._file.append(pa.table(columns, schema=SCHEMA))

@@ -14,7 +14,7 @@ from objectness.results.frame import Frame
 from objectness.sinks import paths
 from objectness.sinks.base import Sink
 from objectness.sinks.kinds import STANDARD_OUTPUT
-from objectness.sinks.options import WriteOptions
+from objectness.sinks.options import DRAWN_PROPOSALS, WriteOptions
 
 FLUSH_SECONDS = 10.0
 LONGEST_INDEXED_SECONDS = 24 * 3600.0
@@ -117,7 +117,10 @@ class Recording:
         try:
             if self._options.keep and not self.is_pipe:
                 self._delete_oldest(self._options.keep)
-            return self._kind(self._file, *[self._options.draw] * getattr(self._kind, "draws", False))
+            draw = self._options.draw
+            if draw is None and not getattr(self._kind, "draws_objects", False):
+                draw = DRAWN_PROPOSALS
+            return self._kind(self._file, *[draw] * getattr(self._kind, "draws", False))
         except BaseException:
             self._remove_if_empty()
             raise

@@ -8,6 +8,7 @@ import time
 from collections import Counter, deque
 
 from objectness._support.logs import Throttle, log
+from objectness.results.events import Event, joined
 from objectness.results.frame import Frame
 from objectness.results.health import STALLED_SECONDS, Consumer
 from objectness.sinks.recording import Recording
@@ -27,8 +28,8 @@ class Relay:
         self._queue = deque[Frame]()
         self._changed = threading.Condition()
         self._dropped = Counter[str]()
-        self._owed: dict[str, tuple[int, bool]] = {}
-        """By source, the `missed` and `discontinuity` that dropped frames leave to the next."""
+        self._owed: dict[str, tuple[int, bool, list[Event]]] = {}
+        """By source, the `missed`, `discontinuity` and `events` that dropped frames leave to the next."""
         self._busy_since: float | None = None
         self._retry_at = 0.0
         self._ending = False
@@ -70,8 +71,9 @@ class Relay:
         return time.monotonic() - (self._busy_since or math.inf) > STALLED_SECONDS
 
     def _drop(self, frame: Frame) -> None:
-        missed, broken = self._owed.get(frame.source, (0, False))
-        self._owed[frame.source] = missed + frame.missed + 1, broken or frame.discontinuity
+        missed, broken, events = self._owed.get(frame.source, (0, False, []))
+        events = joined(events, frame.events) if frame.events else events
+        self._owed[frame.source] = missed + frame.missed + 1, broken or frame.discontinuity, events
         self._dropped[frame.source] += 1
 
     def _write_all(self) -> None:
@@ -95,11 +97,14 @@ class Relay:
             if not self._queue:
                 return None
             frame = self._queue.popleft()
-            missed, broken = self._owed.pop(frame.source, (0, False))
+            missed, broken, events = self._owed.pop(frame.source, (0, False, []))
         if not missed:
             return frame
         return dataclasses.replace(
-            frame, missed=frame.missed + missed, discontinuity=frame.discontinuity or broken
+            frame,
+            missed=frame.missed + missed,
+            discontinuity=frame.discontinuity or broken,
+            events=joined(events, frame.events),
         )
 
     def _fail(self, error: Exception, frame: Frame | None) -> None:

@@ -1,4 +1,4 @@
-"""An MP4 file with the best boxes drawn."""
+"""An MP4 file with the objects or the best proposals drawn."""
 
 from fractions import Fraction
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 from av.video.reformatter import VideoReformatter
 
-from objectness.drawing import draw_boxes
+from objectness.drawing import draw_frame
 from objectness.errors import ObjectnessError
 from objectness.results.frame import Frame
 
@@ -28,9 +28,9 @@ BT601, LIMITED_RANGE = 6, 1
 class DrawnVideo:
     """Takes its size from the first frame. Later frames of another size are scaled to it."""
 
-    draws = indexed = needs_pixels = one_source = True
+    draws = draws_objects = holds_objects = indexed = needs_pixels = one_source = True
 
-    def __init__(self, path: Path, boxes_to_draw: int) -> None:
+    def __init__(self, path: Path, boxes_to_draw: int | None) -> None:
         self._path = path
         self._boxes_to_draw = boxes_to_draw
         self._container = av.open(str(path.absolute()), "w", "mp4", container_options=CONTAINER_OPTIONS)
@@ -42,7 +42,7 @@ class DrawnVideo:
 
     def write(self, frame: Frame) -> None:
         stream = self._stream = self._stream or self._add_stream(frame)
-        drawn = draw_boxes(frame.to_ndarray(), frame.proposals[: self._boxes_to_draw])
+        drawn = draw_frame(frame, self._boxes_to_draw)
         rgb = av.VideoFrame.from_numpy_buffer(drawn, "rgb24")
         picture = self._converter.reformat(
             rgb, stream.codec_context.width, stream.codec_context.height, "yuv420p"

@@ -1,16 +1,20 @@
 """Where frames come from. Importing this does not import PyAV."""
 
 import contextlib
+import io
 import os
 import pkgutil
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any, Protocol, TypeAlias
 from urllib.parse import unquote
 
 from objectness._support.checks import path_text
 from objectness._support.names import check_name
 from objectness._support.redaction import URL, host_of, redact
 from objectness.errors import CONTROL
+from objectness.sources.arrays import Arrays, Capture
 from objectness.sources.base import Captured, Refused, Source, Unavailable
 from objectness.sources.images import ImageSequence, Still, read_image, read_picture
 from objectness.sources.options import SourceOptions
@@ -18,6 +22,7 @@ from objectness.sources.suffixes import is_image
 
 __all__ = [
     "Captured",
+    "Location",
     "Refused",
     "Source",
     "SourceOptions",
@@ -33,6 +38,7 @@ __all__ = [
 BY_SCHEME = {
     "http": "objectness.sources.web:Web",
     "https": "objectness.sources.web:Web",
+    "ros2": "objectness.sources.ros2:Ros2",
     "imagezmq": "objectness.sources.imagezmq:ImageZmq",
     "imagezmq+sub": "objectness.sources.imagezmq:ImageZmq",
 }
@@ -43,9 +49,19 @@ ROS_1_OPENING = b"#ROSBAG"
 FFMPEG = "objectness.sources.video:Video"
 
 
-def open_source(location: str | os.PathLike[str] | int, options: SourceOptions | None = None) -> Source:
-    """The source at a path, glob, device or URL, or a camera by its number; `-` is standard input."""
-    location, options = _as_text(location), options or SourceOptions()
+class VideoCapture(Protocol):
+    def isOpened(self) -> bool: ...
+
+
+Location: TypeAlias = str | os.PathLike[str] | int | VideoCapture | Iterable[Any]
+
+
+def open_source(location: Location, options: SourceOptions | None = None) -> Source:
+    """A path, glob, device or URL, `-` for standard input, a camera's number, a capture or an iterable."""
+    options = options or SourceOptions()
+    if own := _own_kind(location):
+        return own(location, options)  # type: ignore[arg-type]
+    location = _as_text(location)
     if url := URL.fullmatch(location):
         kind = BY_SCHEME.get(url[1].lower(), FFMPEG)
     elif options.format:
@@ -62,10 +78,14 @@ def open_source(location: str | os.PathLike[str] | int, options: SourceOptions |
     return source
 
 
-def default_name(location: str | os.PathLike[str] | int) -> str:
-    """A file's name without its suffix, a folder's name, or a URL's host."""
+def default_name(location: Location) -> str:
+    """A file's name without its suffix, a folder's name, a URL's host, or a topic."""
+    if own := _own_kind(location):
+        return own.__name__.lower()
     location = _as_text(location)
-    if url := URL.fullmatch(location):
+    if (url := URL.fullmatch(location)) and url[1].lower() == "ros2":
+        name = url[2].strip("/~").replace("/", "_")
+    elif url:
         name = (host_of(location) or url[1]).replace(":", "-")
     elif location == "-":
         name = "stdin"
@@ -76,10 +96,21 @@ def default_name(location: str | os.PathLike[str] | int) -> str:
     return check_name(CONTROL.sub("_", name)[:100] or "source")
 
 
-def _as_text(location: str | os.PathLike[str] | int) -> str:
+def _own_kind(location: Any) -> type[Arrays | Capture] | None:
+    if hasattr(location, "isOpened"):
+        return Capture
+    is_name = isinstance(location, str | bytes | os.PathLike | Mapping | io.IOBase)
+    return Arrays if isinstance(location, Iterable) and not is_name else None
+
+
+def _as_text(location: Location) -> str:
     if type(location) is int and 0 <= location < MAX_CAMERAS:
         return str(location)
-    text = path_text("a source", location, "a path, a URL or a device such as /dev/video0")
+    text = path_text(
+        "a source",
+        location,
+        "a path, a URL or a device such as /dev/video0, a capture, or an iterable of arrays",
+    )
     if (url := URL.fullmatch(text)) and url[1].lower() == "file":
         path = url[2].removeprefix("localhost")
         # FFmpeg takes the rest as it stands, and other programs escape it.

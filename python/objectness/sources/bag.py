@@ -1,11 +1,11 @@
-"""One image topic of a ROS bag or an MCAP file."""
+"""One image topic of a ROS bag or an MCAP file, and the depth that goes with it."""
 
 import contextlib
 import functools
 import itertools
 import re
 import struct
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from threading import Event
@@ -17,7 +17,8 @@ from objectness.results.frame import Header
 from objectness.sources.base import Captured, Source
 from objectness.sources.images import natural_order
 from objectness.sources.options import DEFAULT_FPS, SourceOptions
-from objectness.sources.ros_images import COMPRESSED, RAW, picture_loader
+from objectness.sources.ros_depth import CAMERA_INFO, INPUT_OPTIONS, DepthPairing, DepthTopics
+from objectness.sources.ros_images import COMPRESSED, RAW, picture_loader, stamp_of
 
 require_extra("ros", "mcap", "rosbags")
 
@@ -26,6 +27,7 @@ from rosbags import rosbag1, rosbag2  # noqa: E402
 from rosbags.serde import SerdeError  # noqa: E402
 from rosbags.typesys import Stores, get_typestore  # noqa: E402
 
+LONGEST_WAIT = 8
 ENCODINGS = ("cdr", "ros1")
 Topics = Counter[tuple[str, str]]
 """The number of messages, by topic and type."""
@@ -44,8 +46,10 @@ class Bag(Source):
         self.label = redact(location)
         self.live = bool(options.live)
         self.period = 1 / (options.fps or DEFAULT_FPS)
-        if unknown := options.input_options.keys() - {"topic"}:
-            raise ObjectnessError(f"a bag's only input option is topic, not {', '.join(sorted(unknown))}")
+        if unknown := options.input_options.keys() - {"topic", *INPUT_OPTIONS}:
+            raise ObjectnessError(
+                f"a bag's input options are topic, depth and camera_info, not {', '.join(sorted(unknown))}"
+            )
         self._path = Path(location)
         self._generation = 1 if ".bag" in self._path.suffixes else 2
         self._parts: list[_Rosbag | _McapFile] = []
@@ -55,7 +59,16 @@ class Bag(Source):
         images = {
             topic: count for (topic, kind), count in topics.items() if kind in (RAW, COMPRESSED) and count
         }
-        self._topic = self._choose(sorted(images), options.input_options.get("topic"))
+        if depth := DepthTopics.of(options.input_options):
+            infos = sorted(topic for (topic, kind), count in topics.items() if kind == CAMERA_INFO and count)
+            depth = DepthTopics(
+                self._find(sorted(images), depth.depth, "depth"),
+                self._find(infos, depth.camera_info, "camera_info"),
+            )
+        self._depth = depth
+        self._topic = self._choose(
+            sorted(images.keys() - set(depth or ())), options.input_options.get("topic")
+        )
         self.length = images[self._topic]
 
     def _open_part(self, path: Path) -> Topics:
@@ -93,32 +106,55 @@ class Bag(Source):
         return [self._path]
 
     def read(self, stop: Event) -> Iterator[Captured]:
-        types, lost = functools.cache(get_typestore), 0
-        for recorded in self._messages():
-            try:
-                message: Any = (
-                    types(Stores.ROS1_NOETIC).deserialize_ros1
-                    if recorded.ros_1
-                    else types(Stores.ROS2_HUMBLE).deserialize_cdr
-                )(recorded.data, recorded.kind)
-            except (SerdeError, struct.error):
+        pairing = DepthPairing(f"{self._depth.depth} in {self.label}") if self._depth else None
+        # Pictures wait here for their depth, which can be recorded a little later.
+        waiting, lost = deque[Captured](), 0
+        for recorded, message in self._messages():
+            if recorded.topic == self._topic and message is None:
                 lost += 1
-                continue
-            stamp = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
-            yield Captured(
-                picture_loader(message, recorded.kind, f"{self._topic} in {self.label}"),
-                # Some drivers leave the stamp at zero.
-                timestamp=(stamp or recorded.log_time) / 1e9,
-                lost=lost,
-                header=Header(stamp, message.header.frame_id),
-                log_time=recorded.log_time,
-            )
-            lost = 0
+            elif recorded.topic == self._topic:
+                waiting.append(self._captured(recorded, message, lost))
+                lost = 0
+            elif pairing and message is not None and recorded.kind == CAMERA_INFO:
+                pairing.camera_info = message
+            elif pairing and message is not None:
+                pairing.add(message)
+            while waiting and (
+                not pairing or len(waiting) > LONGEST_WAIT or pairing.is_ready_for(_stamp(waiting[0]))
+            ):
+                yield _with_depth(waiting.popleft(), pairing)
+        yield from (_with_depth(captured, pairing) for captured in waiting)
 
-    def _messages(self) -> Iterator[Recorded]:
+    def _captured(self, recorded: Recorded, message: Any, lost: int) -> Captured:
+        return Captured(
+            picture_loader(message, recorded.kind, f"{self._topic} in {self.label}"),
+            # Some drivers leave the stamp at zero.
+            timestamp=(stamp_of(message) or recorded.log_time) / 1e9,
+            lost=lost,
+            header=Header(stamp_of(message), message.header.frame_id),
+            log_time=recorded.log_time,
+        )
+
+    def _messages(self) -> Iterator[tuple[Recorded, Any]]:
+        """Each with its contents, or None if it is damaged."""
+        types, topics = functools.cache(get_typestore), [self._topic, *(self._depth or ())]
         with self._reading():
-            for part in self._parts:
-                yield from (each for each in part.messages(self._topic) if each.kind in (RAW, COMPRESSED))
+            for recorded in (each for part in self._parts for each in part.messages(topics)):
+                if recorded.kind in (RAW, COMPRESSED, CAMERA_INFO):
+                    store = types(Stores.ROS1_NOETIC if recorded.ros_1 else Stores.ROS2_HUMBLE)
+                    message = None
+                    with contextlib.suppress(SerdeError, struct.error):
+                        message = (store.deserialize_ros1 if recorded.ros_1 else store.deserialize_cdr)(
+                            recorded.data, recorded.kind
+                        )
+                    yield recorded, message
+
+    def _find(self, topics: list[str], wanted: str, option: str) -> str:
+        if found := [topic for topic in topics if topic.lstrip("/") == wanted.lstrip("/")]:
+            return found[0]
+        raise ObjectnessError(
+            f"{self.label} has no {option} on {wanted}: it has {str(topics)[1:-1] or 'none at all'}"
+        )
 
     def _choose(self, topics: list[str], wanted: object) -> str:
         if not topics:
@@ -146,6 +182,16 @@ class Bag(Source):
             ) from None
 
 
+def _stamp(captured: Captured) -> int:
+    return captured.header.stamp if captured.header else 0
+
+
+def _with_depth(captured: Captured, pairing: DepthPairing | None) -> Captured:
+    if pairing is not None:
+        captured.depth = functools.partial(pairing.image, pairing.nearest(_stamp(captured)))
+    return captured
+
+
 class _Rosbag:
     """A ROS 1 bag, a ROS 2 bag's folder, or one SQLite file of it."""
 
@@ -160,12 +206,12 @@ class _Rosbag:
                 topics[connection.topic, connection.msgtype] += connection.msgcount
         return topics
 
-    def messages(self, topic: str) -> Iterator[Recorded]:
+    def messages(self, topics: list[str]) -> Iterator[Recorded]:
         with self._reader() as reader:
             # Asking for none would give all.
-            if wanted := [each for each in reader.connections if each.topic == topic]:
+            if wanted := [each for each in reader.connections if each.topic in topics]:
                 for connection, time, data in reader.messages(wanted):
-                    yield Recorded(topic, connection.msgtype, time, data, self._ros_1)
+                    yield Recorded(connection.topic, connection.msgtype, time, data, self._ros_1)
 
 
 class _McapFile:
@@ -199,17 +245,17 @@ class _McapFile:
             self._report_damage(f"it breaks off after {self._cut_after} messages")
         return topics
 
-    def messages(self, topic: str) -> Iterator[Recorded]:
+    def messages(self, topics: list[str]) -> Iterator[Recorded]:
         if self._summary and self._summary.chunk_indexes:
-            return self._scan(topic)
-        return (each for each in itertools.islice(self._scan(), self._cut_after) if each.topic == topic)
+            return self._scan(topics)
+        return (each for each in itertools.islice(self._scan(), self._cut_after) if each.topic in topics)
 
-    def _scan(self, indexed_topic: str | None = None) -> Iterator[Recorded]:
-        """One topic through the index, in the order of logging; else everything, in the file's order."""
+    def _scan(self, indexed_topics: list[str] | None = None) -> Iterator[Recorded]:
+        """Some topics through the index, in the order of logging; else everything, in the file's order."""
         with self._path.open("rb") as file:
             found = (
-                SeekingReader(file, validate_crcs=True).iter_messages([indexed_topic])
-                if indexed_topic
+                SeekingReader(file, validate_crcs=True).iter_messages(indexed_topics)
+                if indexed_topics
                 else NonSeekingReader(file, validate_crcs=True).iter_messages(log_time_order=False)
             )
             for schema, channel, message in found:

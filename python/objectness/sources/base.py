@@ -10,6 +10,7 @@ from threading import Event
 from objectness._support.logs import Throttle, log
 from objectness.errors import ObjectnessError
 from objectness.media.picture import Picture
+from objectness.results.depth import DepthImage
 from objectness.results.frame import Header
 from objectness.sources.options import DEFAULT_FPS
 
@@ -42,6 +43,7 @@ class Captured:
     file: str | None = None
     log_time: int | None = None
     decode_seconds: float = 0
+    depth: Callable[[], DepthImage | None] | None = None
 
 
 class Source(ABC):

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from objectness.errors import ObjectnessError
 from objectness.media.picture import Picture
 from objectness.media.raw_pixels import frame_from_buffer
@@ -36,6 +38,7 @@ ENCODINGS = {
     **{f"bayer_{cell}8": (f"bayer_{cell}8", 1) for cell in ("rggb", "bggr", "gbrg", "grbg")},
     **{f"bayer_{cell}16": (f"bayer_{cell}16{{}}", 2) for cell in ("rggb", "bggr", "gbrg", "grbg")},
 }
+IN_PLACE = {"rgb24": "rgb", "rgb0": "rgb", "bgr24": "bgr", "bgr0": "bgr", "gray": "rgb"}
 NOT_A_PICTURE_FILE = re.compile(r"depth|h26[45]|hevc|av1|vp[89]", re.IGNORECASE)
 
 
@@ -58,6 +61,18 @@ def _raw_picture(image: Any) -> Picture:
     # FFmpeg's conversion assumes whole 2x2 cells.
     if name.startswith("bayer") and (image.width % 2 or image.height % 2):
         raise ObjectnessError(f"a Bayer mosaic of {image.width}x{image.height} has an odd side")
+    if name in IN_PLACE and 0 < image.height * image.step <= len(image.data):
+        shape, strides = (image.height, image.width, pixel_bytes), (image.step, pixel_bytes, 1)
+        return Picture.of(np.ndarray(shape, np.uint8, image.data, 0, strides), IN_PLACE[name])
     planes = [(0, image.step)] + [(image.height * image.step, image.step)] * name.startswith("nv")
     pixel_format = name.format("be" if image.is_bigendian else "le")
-    return Picture.of(frame_from_buffer(image.data, pixel_format, image.width, image.height, planes))
+    return Picture.of(
+        frame_from_buffer(
+            np.frombuffer(image.data, np.uint8), pixel_format, image.width, image.height, planes
+        )
+    )
+
+
+def stamp_of(message: Any) -> int:
+    """Its header's, in nanoseconds."""
+    return int(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)

@@ -1,5 +1,5 @@
 const [main, slider, template] = ["main", "input", "template"].map((tag) => document.querySelector(tag));
-const BOLD = 10;
+const [BOLD, ZONE] = [10, "#ffe146"];
 const cards = new Map();
 
 function draw({ canvas, shot, picture }) {
@@ -13,18 +13,33 @@ function draw({ canvas, shot, picture }) {
   pen.translate(Math.round((width - right) / 2), Math.round((height - bottom) / 2));
   pen.fillStyle = "#14181d";
   picture ? pen.drawImage(picture, 0, 0, right, bottom) : pen.fillRect(0, 0, right, bottom);
-  const boxes = shot.boxes.slice(0, slider.value).map((box) => ({ ...box, xyxy: box.xyxy.map((at) => Math.round(at * scale)) }));
+  const trace = (points) => {
+    pen.beginPath();
+    for (const [x, y] of points) pen.lineTo(x * scale, y * scale);
+    pen.closePath();
+  };
+  pen.beginPath();
+  pen.rect(0, 0, right, bottom);
+  pen.clip();
+  [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = ["#0f1216a0", ZONE, 2];
+  for (const points of shot.ignored) trace(points), pen.fill();
+  for (const { points } of shot.zones) trace(points), pen.stroke();
+  const scaled = (box) => ({ ...box, xyxy: box.xyxy.map((at) => Math.round(at * scale)) });
+  // Proposals take the objects' place once the slider asks for some.
+  const [boxes, bold] = +slider.value ? [shot.proposals.slice(0, slider.value).map(scaled), BOLD] : [shot.objects.map(scaled), Infinity];
+  const topLeft = (points) => points.reduce((best, point) => (point[0] + point[1] < best[0] + best[1] ? point : best));
+  const zoneLabels = shot.zones.map(({ points, label }) => scaled({ xyxy: topLeft(points), colour: ZONE, label }));
   // The best box goes on last, so that it lies on top.
   for (const [rank, { xyxy: [x0, y0, x1, y1], colour }] of [...boxes.entries()].reverse()) {
     pen.strokeStyle = colour;
-    pen.lineWidth = rank < BOLD ? 2 : 1;
+    pen.lineWidth = rank < bold ? 2 : 1;
     pen.strokeRect(x0, y0, x1 - x0, y1 - y0);
   }
   pen.font = "600 11px system-ui, sans-serif";
   const taken = [];
-  for (const { xyxy: [x0, y0], colour, label } of boxes.slice(0, BOLD)) {
+  for (const { xyxy: [x0, y0], colour, label } of [...boxes.slice(0, bold), ...zoneLabels]) {
     const length = pen.measureText(label).width + 8;
-    const [x, y] = [Math.min(x0 - 1, right - length), y0 < 16 ? y0 : y0 - 16];
+    const [x, y] = [Math.max(0, Math.min(x0 - 1, right - length)), y0 < 16 ? Math.max(0, y0) : y0 - 16];
     if (taken.some((other) => Math.abs(other.y - y) < 16 && x < other.x + other.length && other.x < x + length)) continue;
     taken.push({ x, y, length });
     pen.fillStyle = `color-mix(in srgb, ${colour} 65%, white)`;
@@ -50,7 +65,7 @@ function showHealth({ endpoint, cameras }) {
   document.querySelector("#link").textContent = endpoint;
   const names = cameras.map((camera) => camera.name);
   for (const [name, card] of cards) if (!names.includes(name) && cards.delete(name)) card.section.remove();
-  cameras.forEach(({ name, state, error, fps, age, drops }, place) => {
+  cameras.forEach(({ name, state, error, fps, age, drops, events }, place) => {
     if (!cards.has(name)) addCard(name);
     const { section, shot } = cards.get(name);
     section.className = state;
@@ -63,7 +78,19 @@ function showHealth({ endpoint, cameras }) {
       drops: drops?.toLocaleString() ?? "–",
     };
     for (const [part, text] of Object.entries(texts)) section.querySelector(`.${part}`).textContent = text;
+    showEvents(section.querySelector("ol"), events);
   });
+}
+
+function showEvents(list, events) {
+  if (list.dataset.shown === (list.dataset.shown = JSON.stringify(events))) return;
+  list.replaceChildren(...events.map(({ text, when, colour }) => {
+    const [item, time] = ["li", "time"].map((tag) => document.createElement(tag));
+    time.textContent = new Date(1000 * when).toLocaleTimeString();
+    time.style.setProperty("--mark", colour);
+    item.append(time, text);
+    return item;
+  }));
 }
 
 // While a picture decodes, newer shots replace one another, so that none waits in a queue.

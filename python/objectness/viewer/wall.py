@@ -13,11 +13,14 @@ from typing import Any
 from objectness._support.logs import Throttle
 from objectness.bus.subscriber import Subscriber
 from objectness.bus.wire import Status
-from objectness.drawing import colour_of, ids_of
+from objectness.drawing import captions_of, colour_of, ids_of
+from objectness.results.events import Event
 from objectness.results.frame import Frame
+from objectness.results.proposals import Proposals
 
 MAX_CAMERAS = 100
 MAX_BOXES = 100
+RECENT_EVENTS = 20
 RATE_SECONDS = 2
 SILENT_SECONDS = 3
 POLL_SECONDS = 0.1
@@ -31,24 +34,36 @@ class Shot:
 
     @functools.cached_property
     def record(self) -> dict[str, Any]:
-        frame, found = self.frame, self.frame.proposals[:MAX_BOXES]
-        ids = ids_of(found)
+        frame = self.frame
+        zones = [
+            {"points": points, "label": f"{name}: {frame.counts[name]}" if name in frame.counts else name}
+            for name, points in frame.zones.items()
+        ]
         return {
             "name": frame.source,
             "width": frame.width,
             "height": frame.height,
             "jpeg": frame.preview and base64.b64encode(frame.preview.jpeg).decode(),
-            "boxes": [
-                {
-                    "xyxy": xyxy,
-                    "colour": "#" + bytes(colour_of(box_id)).hex(),
-                    "label": f"{score:.2f}" if box_id is None else f"#{box_id} {score:.2f}",
-                }
-                for xyxy, score, box_id in zip(
-                    found.xyxy.astype(float).round(1).tolist(), found.scores.tolist(), ids, strict=True
-                )
-            ],
+            "objects": _boxes(frame.objects),
+            "proposals": _boxes(frame.proposals[:MAX_BOXES]),
+            "zones": zones,
+            "ignored": frame.ignored,
         }
+
+
+def _boxes(found: Proposals) -> list[dict[str, Any]]:
+    rows = zip(found.xyxy.astype(float).round(1).tolist(), ids_of(found), captions_of(found), strict=True)
+    return [{"xyxy": xyxy, "colour": _css_colour(box_id), "label": caption} for xyxy, box_id, caption in rows]
+
+
+def _css_colour(box_id: int | None) -> str:
+    return "#" + bytes(colour_of(box_id)).hex()
+
+
+def _event_line(event: Event, frame: Frame) -> dict[str, Any]:
+    words = (f"#{event.id}", event.label, event.kind, event.zone, event.direction)
+    when = frame.arrival - (frame.time - event.time)
+    return {"text": " ".join(filter(None, words)), "when": when, "colour": _css_colour(event.id)}
 
 
 class Camera:
@@ -60,11 +75,13 @@ class Camera:
         self.heard = -math.inf
         self.ended = False
         self._recent: deque[tuple[Frame, float]] = deque(maxlen=1000)
+        self._events = deque[dict[str, Any]](maxlen=RECENT_EVENTS)
 
     def add(self, frame: Frame) -> None:
         self.heard, self.ended = time.monotonic(), False
         if self._recent and self._recent[-1][0].run != frame.run:
             self._recent.clear()
+        self._events.extendleft(_event_line(event, frame) for event in frame.events[-RECENT_EVENTS:])
         self._recent.append((frame, frame.age))
         while len(self._recent) > 2 and frame.arrival - self._recent[1][0].arrival > RATE_SECONDS:
             self._recent.popleft()
@@ -79,7 +96,11 @@ class Camera:
         state = "ended" if self.ended else "running" if silence < SILENT_SECONDS else "silent"
         if status and (status.state == "failed" or (status.state != "running" and not self.ended)):
             state = status.state
-        figures: dict[str, Any] = {"state": state, "error": status and status.error}
+        figures: dict[str, Any] = {
+            "state": state,
+            "error": status and status.error,
+            "events": list(self._events),
+        }
         if self._recent:
             (first, _), (last, _) = self._recent[0], self._recent[-1]
             span = last.arrival - first.arrival

@@ -1,0 +1,1 @@
+"""objectness as a ROS 2 package."""
