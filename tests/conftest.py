@@ -1,6 +1,11 @@
 import contextlib
+import ctypes
+import fcntl
 import os
 import signal
+import socket
+import struct
+import sys
 import tempfile
 from pathlib import Path
 
@@ -18,6 +23,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # As in the tests themselves, a dependency's warning of what it will remove is an error in the commands.
 os.environ["PYTHONWARNINGS"] = "error::DeprecationWarning,error::FutureWarning"
 
+CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
@@ -75,3 +81,21 @@ def backbone(require):
     with contextlib.suppress(Exception):
         path = hf_hub_download(name, "model.safetensors")
     return require(path, f"{name} from huggingface.co")
+
+
+@pytest.fixture
+def offline(require):
+    """Moves this thread, and what it starts, to a network that has only loopback.
+
+    No switch keeps Chromium from looking for a route to the internet, or ROS from looking for peers.
+    """
+    require(sys.platform == "linux", "Linux's network namespaces")
+    libc = ctypes.CDLL(None)
+    with Path("/proc/thread-self/ns/net").open() as home:
+        require(libc.unshare(CLONE_NEWNET) == 0, "the right to make a network namespace")
+        try:
+            with socket.socket() as handle:
+                fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+            yield
+        finally:
+            assert libc.setns(home.fileno(), CLONE_NEWNET) == 0

@@ -179,6 +179,7 @@ def test_a_files_publisher_that_is_stopped_says_so(endpoint):
         with Publisher(endpoint, sources={"clip": False}) as publisher:
             publisher.send(made_up_frame(0))
             assert next(subscriber).index == 0
+            publisher.interrupt()
         with pytest.raises(ObjectnessError, match="did not finish clip"):
             next(subscriber)
 
@@ -300,7 +301,7 @@ def raw_publisher():
 
 
 def encoded(sequence, live=False, **changes):
-    message = wire.from_frame(made_up_frame(sequence, live=live), "run", sequence, sequence)
+    message = wire.from_frame(made_up_frame(sequence, live=live), "run", sequence, 0)
     return b"frames/clip\0" + msgpack.packb(msgpack.unpackb(wire.encode(message)) | {"kept": False} | changes)
 
 

@@ -105,10 +105,10 @@ def test_bad_input_gets_one_line(tmp_path, arguments, cause):
     assert cause in one_line_error(run(*arguments, cwd=tmp_path))
 
 
-@pytest.mark.parametrize("command", ["stream", "listen", "batch"])
+@pytest.mark.parametrize("command", ["stream", "batch"])
 def test_help_shows_the_declared_defaults(command):
     shown = " ".join(run(command, "--help").stdout.split())
-    defaults = {"--top-k": 100, "--size": 500, "--method": "ranked", "--stall-timeout": 3.0, "--draw": 10}
+    defaults = {"--top-k": 100, "--size": 500, "--method": "ranked", "--stall-timeout": 3.0}
     checked = [flag for flag in defaults if f"{flag} <" in shown]
     assert all(re.search(rf"{flag} <\w+> [^<]*\[default: {defaults[flag]}\]", shown) for flag in checked)
-    assert len(checked) == {"stream": 5, "listen": 1, "batch": 3}[command]
+    assert len(checked) == {"stream": 4, "batch": 3}[command]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scenes import PASSAGE, ZONES, passage, story
 from support import PATIENCE, numbered_picture
 
 import objectness
@@ -38,9 +40,11 @@ def launch(require, tmp_path_factory):
     }
 
     @contextlib.contextmanager
-    def launched(pipeline):
+    def launched(pipeline, quiet=True):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen([program, "-q", *shlex.split(pipeline)], env=environment, **pipes) as process:
+        with subprocess.Popen(
+            [program, *["-q"] * quiet, *shlex.split(pipeline)], env=environment, **pipes
+        ) as process:
             try:
                 yield process
             finally:
@@ -142,3 +146,17 @@ def test_temporal_follows_the_method_unless_it_is_set(launch, endpoint, settings
     with launch(f"videotestsrc num-buffers=1 ! objectness {settings} publish={endpoint} ! fakesink"):
         (frame,) = objectness.Subscriber(endpoint, timeout=PATIENCE)
     assert (frame.proposals.ids is not None) == tracked
+
+
+def test_objects_are_attached_and_their_events_posted_and_published(launch, endpoint, tmp_path):
+    (tmp_path / "raw").write_bytes(np.stack(passage(seconds=3.3)).tobytes())
+    zones = shlex.quote(json.dumps(json.dumps(ZONES)))
+    pipeline = f"""-m filesrc location={tmp_path}/raw
+        ! rawvideoparse format=rgb width=400 height=240 framerate=30/1
+        ! objectness objects=true zones={zones} publish={endpoint} ! regionprinter ! fakesink"""
+    with launch(pipeline, quiet=False) as process, objectness.Subscriber(endpoint, timeout=PATIENCE) as bus:
+        frames = list(bus)
+        printed = process.communicate(timeout=PATIENCE)[0]
+    assert (len(frames), story(frames)) == (99, PASSAGE)
+    assert re.findall(r"objectness-event.*?kind\W+(\w+)", printed) == [kind for kind, _ in PASSAGE]
+    assert re.findall(r'{"1": {', printed) == ['{"1": {'] * sum(len(frame.objects) for frame in frames)

@@ -39,7 +39,7 @@ def test_mutated_messages():
     times = {"fps": 30.0, "age_ms": 1.0, "stage_ms": {"decode": 1.0}}
     valid = [
         wire.from_frame(made_up_frame(0), "run", 0, 0),
-        wire.from_frame(made_up_frame(1, "cam", live=True, header=Header(1, "left")), "run", 1, 300),
+        wire.from_frame(made_up_frame(1, "cam", live=True, header=Header(1, "left")), "run", 1, 0),
         wire.End(run="run", source="clip", live=False, sequence=1, remaining=1, error="why"),
         wire.Hello(run="run", serial=3, sources=[wire.Announced("clip", False, False)]),
         wire.PreviewMessage(run="run", source="cam", index=1, jpeg=b"\xff\xd8"),

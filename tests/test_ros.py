@@ -211,7 +211,7 @@ def test_an_mcap_file_that_was_cut_short_gives_what_it_has(tmp_path, caplog):
     [
         ({"/a": [raw(0)], "/b": [raw(0)]}, {}, "several image topics.*'/a', '/b'"),
         ({"/a": [raw(0)]}, {"topic": "/c"}, "no images on /c"),
-        ({"/a": [raw(0)]}, {"topics": "/a"}, "only input option"),
+        ({"/a": [raw(0)]}, {"topics": "/a"}, "input options are topic"),
         ({"/a": [header(0)]}, {}, "no ROS 2 Image"),
         ({"/a": [raw(0, "64FC2")]}, {}, "encoding '64FC2'"),
         ({"/a": [dataclasses.replace(compressed(0), format="h264")]}, {}, "format 'h264'"),
@@ -229,3 +229,33 @@ def test_a_file_that_is_no_recording_is_refused(tmp_path, name):
     (tmp_path / name).write_bytes(b"not a recording" * 100)
     with pytest.raises(ObjectnessError, match="not a ROS 2 recording"):
         objectness.stream(tmp_path / name)
+
+
+def camera_info(number):
+    region = TYPES.types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
+    matrix = np.array([100.0, 0, 79.5, 0, 100, 59.5, 0, 0, 1])
+    return TYPES.types["sensor_msgs/msg/CameraInfo"](
+        header(number), 120, 160, "plumb_bob", np.zeros(5), matrix, np.zeros(9), np.zeros(12), 0, 0, region
+    )
+
+
+@pytest.mark.parametrize(("encoding", "dtype", "unit"), [("16UC1", "<u2", 1000), ("32FC1", "<f4", 1)])
+def test_a_bag_with_depth_gives_positions(tmp_path, encoding, dtype, unit):
+    def depth(number):
+        metres = np.where(numbered_picture(number)[..., 0] == 250, 1 + number / 10, 5)
+        return raw(number, encoding, (unit * metres).astype(dtype))
+
+    kinds = {"/image": raw, "/depth": depth, "/info": camera_info}
+    bag = write_bag(tmp_path / "bag", {topic: list(map(make, range(10))) for topic, make in kinds.items()})
+    options = "--input-option", "depth=/depth", "--input-option", "camera_info=/info"
+    result = run("stream", bag, *options, "-o", tmp_path / "out.mcap")
+    assert result.returncode == 0, result.stderr
+    arrays = [
+        each for topic, _, each in read_with_mcap(tmp_path / "out.mcap") if topic.endswith("/detections_3d")
+    ]
+    [found] = arrays[-1].detections
+    centre, size = found.bbox.center.position, found.bbox.size
+    assert (len(arrays), nanoseconds(found.header.stamp)) == (10, START + 9 * STEP)
+    assert (centre.x, centre.y, centre.z, size.x, size.y) == pytest.approx(
+        (-0.085, 0, 1.9, 1.0, 0.76), abs=0.08
+    )

@@ -6,22 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scenes import HEIGHT, RATE, WIDTH, texture
 from support import PATIENCE, run, started, write_clip
 
 import objectness
 from objectness import ObjectnessError, Proposer, Tracker
 from objectness.datasets.mot import read_truth
-from objectness.media.picture import Picture
 from objectness.media.stills import encode_picture
 from objectness.results.geometry import iou
-
-WIDTH, HEIGHT, RATE = 400, 240, 30
-
-
-def texture(seed, width, height, low, high, grain):
-    coarse = np.random.default_rng(seed).integers(low, high, (height // grain, width // grain, 3), np.uint8)
-    return Picture.of(coarse).resized(width, height)
-
 
 WORLD, OTHER_WORLD = (texture(seed, 1200, HEIGHT, 60, 150, 6) for seed in (0, 1))
 THING = texture(2, 48, 72, (170, 130, 0), (256, 256, 70), 5)

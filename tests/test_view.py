@@ -1,17 +1,10 @@
 """`objectness view`, as a process, with headless Chromium as the browser."""
 
 import contextlib
-import ctypes
-import dataclasses
-import fcntl
 import http.client
 import itertools
 import shutil
-import socket
-import struct
-import sys
 import threading
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -20,14 +13,13 @@ from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 from support import PATIENCE, made_up_frame, one_line_error, run, started, wait_until
 
-from objectness import Proposals
+from objectness import Event, Proposals
 from objectness.bus.publisher import Publisher
 from objectness.drawing import colour_of
 from objectness.media.picture import Picture
 from objectness.results.frame import Preview
 from objectness.viewer.wall import Camera
 
-CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x40000000, 0x8914, 1
 MARKUP = "<img src=x onerror=alert(1)>"
 BLUE = (20, 40, 200)
 # The colour drawn at a point of a card's 160x120 frame.
@@ -37,24 +29,6 @@ const pen = canvas.getContext("2d"), { e: left, f: top } = pen.getTransform();
 const at = [left + Math.round(x * scale), top + Math.round(y * scale)];
 return [...pen.getImageData(...at, 1, 1).data.slice(0, 3)];
 """
-
-
-@pytest.fixture
-def offline(require):
-    """Moves this thread, and what it starts, to a network that has only loopback.
-
-    No switch keeps Chromium from looking for a route to the internet.
-    """
-    require(sys.platform == "linux", "Linux's network namespaces")
-    libc = ctypes.CDLL(None)
-    with Path("/proc/thread-self/ns/net").open() as home:
-        require(libc.unshare(CLONE_NEWNET) == 0, "the right to make a network namespace")
-        try:
-            with socket.socket() as handle:
-                fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
-            yield
-        finally:
-            assert libc.setns(home.fileno(), CLONE_NEWNET) == 0
 
 
 @pytest.fixture
@@ -89,13 +63,14 @@ def camera(endpoint, name, previews):
     """Two tracked boxes on blue, with every other frame dropped."""
     xyxy = np.float32([[20, 30, 60, 100], [90, 30, 140, 100]])
     found = Proposals(xyxy, np.float32([0.9, 0.8]), np.array([5, 6]))
+    zones = {MARKUP: ((10, 110), (150, 110))}
     picture, stop = Picture.of(np.full((120, 160, 3), BLUE, np.uint8)), threading.Event()
 
     def send():
         for index in itertools.takewhile(lambda _: not stop.wait(0.05), itertools.count(0, 2)):
-            publisher.send(
-                dataclasses.replace(made_up_frame(index, name, live=True, picture=picture), proposals=found)
-            )
+            frame = made_up_frame(index, name, live=True, picture=picture, objects=found, zones=zones)
+            frame.proposals, frame.events = found, [Event("entered", 5, 0, (20, 30, 60, 100), MARKUP)]
+            publisher.send(frame)
         publisher.end(name)
 
     with Publisher(endpoint, sources={name: True}, previews=previews) as publisher:
@@ -124,7 +99,9 @@ def test_the_page_follows_cameras_as_they_come_and_go(offline, viewer, browser, 
         wait_until(lambda: shows(card, 75, 60, BLUE))
         assert shows(card, 20, 70, colour_of(5))
         assert shows(card, 90, 70, colour_of(6))
+        assert shows(card, 80, 110, (255, 225, 70))
         assert find("h2", card).text == MARKUP
+        wait_until(lambda: f"entered {MARKUP}" in find("ol", card).text)
         assert not browser.find_elements("css selector", "img")
         assert not find("#hint").is_displayed()
         wait_until(lambda: 1 < float(find(".fps", card).text) <= 20 and int(find(".drops", card).text) > 0)
