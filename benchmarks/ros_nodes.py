@@ -80,6 +80,7 @@ def listen(node, options):
             "age": time.time() - stamp.sec - stamp.nanosec / 1e9,
             "frame_id": message.header.frame_id,
             "ids": [each.id for each in message.detections],
+            "x": [each.bbox.center.position.x for each in message.detections],
             "y": [each.bbox.center.position.y for each in message.detections],
             "z": [getattr(each.bbox.center.position, "z", None) for each in message.detections],
         }

@@ -16,7 +16,7 @@ from test_ros import read_with_mcap
 
 import objectness
 from objectness import Event, ObjectnessError, Publisher, Subscriber, stream
-from objectness.drawing import colour_of, draw_frame
+from objectness.drawing import IGNORED, colour_of, draw_frame
 from objectness.sinks import Output
 
 
@@ -139,7 +139,7 @@ def test_objects_zones_and_ignored_regions_are_drawn_unless_proposals_are_asked_
     left, top, _, bottom = frame.objects.int_xyxy[0]
     assert colour_of(1) in map(tuple, drawn[(top + bottom) // 2, left - 2 : left + 3].tolist())
     assert (drawn[200, 300] != plain[200, 300]).any()
-    assert drawn[10, 10].sum() < plain[10, 10].sum()
+    assert IGNORED in map(tuple, drawn[10, 5:15].tolist())
     assert (drawn[50:58, 330:] == plain[50:58, 330:]).all()
     assert (draw_frame(frame, 30) != plain).sum() > (drawn != plain).sum()
 

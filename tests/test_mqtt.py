@@ -87,8 +87,7 @@ def test_events_counts_and_discovery_arrive(broker, clip):
     with broker.listening() as messages:
         result = run("stream", clip, *ZONE_FLAGS, "-o", broker.url)
         assert result.returncode == 0, result.stderr
-        wait_until(lambda: "offline" in on("home/status", messages))
-    print(messages)
+        wait_until(lambda: on("home/status", messages) == ["online", "offline"])
     events = [json.loads(each) for each in on("home/door/events", messages)]
     assert [(event["event_type"], event["zone"]) for event in events] == PASSAGE
     assert on("home/door/zones/yard", messages) == on("home/door/objects", messages) == ["0", "1", "0"]

@@ -1,5 +1,6 @@
 """ros2:// between real nodes, on a network that has only loopback."""
 
+import signal
 import subprocess
 import sys
 
@@ -26,15 +27,17 @@ def test_any_publisher_is_heard_and_either_end_may_restart(heard):
         ids = []
         for flags in ([], ["--best-effort", "--compressed"], ["--best-effort"]):
             with node("camera", *flags):
-                while (message := with_an_object(heard))["ids"][0] in ids:
+                # The last camera's ball leaves when this one's first image shows that it is gone.
+                while ids and ((event := heard("events"))["kind"], str(event["id"])) != ("left", ids[-1]):
                     pass
+                message = with_an_object(heard)
                 assert (message["frame_id"], message["y"]) == ("optical", [pytest.approx(250, abs=5)])
                 assert 0 < message["age"] < PATIENCE
                 ids.append(message["ids"][0])
-            while (event := heard("events"))["kind"] != "left" or event["id"] not in ids[-1:]:
-                pass
+                while heard("detections")["x"] < [250]:
+                    pass
         process.terminate()
-        assert process.wait(PATIENCE) == 143
+        assert process.wait(PATIENCE) == -signal.SIGTERM
     with node("camera"), ros_process(*OBJECTNESS):
         assert heard("events")["id"] == 1
 

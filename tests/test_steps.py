@@ -165,5 +165,6 @@ def test_a_pretrained_classifier_names_a_real_swan(shared, backbone, tmp_path):
     subprocess.run([sys.executable, "-W", "ignore", imagenet_classifier.__file__, tmp_path], check=True)
     classifier = Classifier(tmp_path / "classifier.onnx", tmp_path / "classes.txt")
     frames = list(stream(shared / "video/davis-blackswan.mp4", steps=[classifier]))
-    assert all(frame.objects.labels[0] == "black swan" for frame in frames[10:])
+    for frame in frames[10:]:
+        assert dict(zip(frame.objects.ids, frame.objects.labels, strict=True))[1] == "black swan"
     assert classifier.calls < len(frames) / 5

@@ -82,8 +82,7 @@ class RosNode:
 
     def _close(self) -> None:
         # Leaving tells the other nodes at once, where dying would leave them to time out.
-        self._closing = True
-        self._executor.wake()
+        self.call(lambda: setattr(self, "_closing", True))
         self._thread.join(1)
         self.node.destroy_node()
         self._context.try_shutdown()

@@ -18,6 +18,8 @@ const SURE_INSIDE: f32 = 0.8;
 const SMALL_INSIDE: f32 = 0.03;
 /// A box is a group if it has this IoU with the hull of the better boxes inside it.
 const FILLED: f32 = 0.45;
+/// Two sides coincide if they are within this share of the longer box's extent.
+const SAME_SIDE: f32 = 0.07;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Detection {
@@ -60,7 +62,7 @@ fn is_whole(rect: Rect, score: f32, better: &[Detection]) -> bool {
     let mut members: Option<Rect> = None;
     for other in better.iter().filter(|other| other.whole).map(|other| other.rect) {
         let is_part = rect.share_in(other) > INSIDE && score < SURE_INSIDE;
-        if rect.iou(other) > SAME_THING || is_part && rect.area() > SMALL_INSIDE * other.area() {
+        if rect.iou(other) > SAME_THING || is_cut_short(rect, other) || is_part && rect.area() > SMALL_INSIDE * other.area() {
             return false;
         }
         if other.share_in(rect) > INSIDE {
@@ -68,6 +70,13 @@ fn is_whole(rect: Rect, score: f32, better: &[Detection]) -> bool {
         }
     }
     members.is_none_or(|members| members.iou(rect) < FILLED)
+}
+
+/// Whether they share three sides, as a swan does with and without its neck.
+fn is_cut_short(a: Rect, b: Rect) -> bool {
+    let extent = a.hull(b).size();
+    let coincides = |&side: &usize| (a.to_array()[side] - b.to_array()[side]).abs() < SAME_SIDE * extent[side % 2];
+    (0..4).filter(coincides).count() >= 3
 }
 
 #[cfg(test)]
@@ -100,6 +109,13 @@ mod tests {
             ([200.0, 0.0, 240.0, 9.0], 0.2),
         ];
         assert_eq!(objects(&guesses), [woman, dog]);
+    }
+
+    #[test]
+    fn a_swan_is_one_object_with_or_without_its_neck() {
+        let (swan, body) = ([10.0, 0.0, 110.0, 100.0], [12.0, 60.0, 108.0, 100.0]);
+        assert_eq!(objects(&[(swan, 0.9), (body, 0.85)]), [swan]);
+        assert_eq!(objects(&[(swan, 0.7), (body, 0.85)]), [body]);
     }
 
     #[test]

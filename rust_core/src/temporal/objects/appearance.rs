@@ -37,7 +37,9 @@ impl Appearance {
                 }
             }
         }
-        let unit = 1.0 / ((SAMPLES * SAMPLES) as f32 * (brightness + 4.0));
+        // Against the night's brightness alone, every flicker of a lit thing would make it another thing.
+        let brightest = sums.as_flattened().iter().fold(0, |most, &sum| sum.max(most));
+        let unit = 1.0 / ((SAMPLES * SAMPLES) as f32 * (brightness + 4.0)).max(0.5 * f32::from(brightest));
         Self(sums.map(|sums| {
             let [red, green, blue] = sums.map(|sum| f32::from(sum) * unit);
             [
