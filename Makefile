@@ -3,9 +3,11 @@ PYTHON ?= python3
 CONSTRAINTS ?= constraints.txt
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet $(CONSTRAINTS:%=--constraint % --build-constraint $(CONSTRAINTS))
-FLOOR_TESTS := bus commands formats misread network picture proxy recording ros security sinks sources
+FLOOR_TESTS := bus commands formats misread mqtt network picture proxy recording ros security sinks sources
 
-.PHONY: demo install test test-floors constraints
+ARM := CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU
+
+.PHONY: demo install test test-arm test-floors constraints
 
 demo: .venv/bin/pip
 	$(INSTALL) --editable .
@@ -22,7 +24,15 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest objectness._core
 	cargo test --package objectness
+	cargo run --quiet --example track
 	$(BIN)/pytest
+
+# The Cortex-A76 has the dot product, and the Cortex-A53 has not.
+test-arm:
+	for cpu in cortex-a76 cortex-a53; do \
+		$(ARM)_LINKER=aarch64-linux-gnu-gcc $(ARM)_RUNNER="qemu-aarch64 -cpu $$cpu -L /usr/aarch64-linux-gnu" \
+		cargo test --package objectness --target aarch64-unknown-linux-gnu --target-dir target/arm --lib --tests || exit; \
+	done
 
 # After `make install`, whose build of the core serves every Python version.
 test-floors:

@@ -34,7 +34,7 @@ def motion_blobs(clip: Path) -> Iterator[objectness.Frame]:
         )[2][1:]
         blobs = blobs[blobs[:, 4] >= LEAST_BLOB]
         xyxy = (np.hstack([blobs[:, :2], blobs[:, :2] + blobs[:, 2:4]]) / zoom).astype(np.float32)
-        yield dataclasses.replace(frame, proposals=objectness.Proposals(xyxy, np.ones(len(xyxy), np.float32)))
+        yield dataclasses.replace(frame, objects=objectness.Proposals(xyxy, np.ones(len(xyxy), np.float32)))
 
 
 def hota(frames: Iterable[objectness.Frame], truth: Truth) -> float:
@@ -57,11 +57,12 @@ def hota(frames: Iterable[objectness.Frame], truth: Truth) -> float:
 
 
 def main() -> None:
-    options = {"min_score": 0.5, "max_overlap": 0.4}
     fronts = {
         "MOG2 + ByteTrack": lambda clip: track(motion_blobs(clip)),
-        "objectness + ByteTrack": lambda clip: track(objectness.stream(clip, **options)),
-        "objectness's own ids": lambda clip: objectness.stream(clip, **options),
+        "objectness + ByteTrack": lambda clip: track(objectness.stream(clip)),
+        "objectness's own ids": lambda clip: (
+            dataclasses.replace(frame, proposals=frame.objects) for frame in objectness.stream(clip)
+        ),
     }
     for clip in map(Path, sys.argv[1:]):
         truth = read_truth(clip.with_suffix(".txt"))

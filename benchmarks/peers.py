@@ -59,6 +59,19 @@ def opencv_bing(model, images):
         return statistics.median(map(float, re.findall(r"is (\S+)s", printed.read())))
 
 
+def selective_search(pixels):
+    """OpenCV's fast one."""
+    import cv2
+
+    cv2.setNumThreads(1)
+    peer = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
+    peer.setBaseImage(pixels[..., ::-1].copy())
+    peer.switchToSelectiveSearchFast()
+    boxes = peer.process().astype("float32")
+    boxes[:, 2:] += boxes[:, :2]
+    return boxes
+
+
 def fast_slic(rounds, image):
     """With no least size for a piece, as ours has none."""
     from fast_slic.avx2 import SlicAvx2

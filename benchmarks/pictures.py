@@ -3,6 +3,7 @@
 python benchmarks/pictures.py example
 python benchmarks/pictures.py calibration VOC2007
 python benchmarks/pictures.py methods VOC2007 --opencv-model FOLDER
+python benchmarks/pictures.py yolo FOLDER --yolo-model FILE.xml       of every instances.json below it; needs openvino
 """
 
 import argparse
@@ -11,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from peers import opencv_bing, timed
+from peers import opencv_bing, selective_search, timed
 
 import objectness
 from objectness.datasets.boxes import read_photos
-from objectness.drawing import draw_boxes
+from objectness.drawing import draw_frame
 from objectness.media.stills import encode_picture
 from objectness.results.geometry import iou
 
@@ -25,10 +26,8 @@ FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 def example(_):
     from skimage import data
 
-    proposer = objectness.Proposer(top_k=3, max_overlap=0.3)
-    drawn = [
-        draw_boxes(photo, proposer(photo)) for photo in (data.astronaut(), np.dstack([data.camera()] * 3))
-    ]
+    photos = [data.astronaut(), np.dstack([data.camera()] * 3)]
+    drawn = [draw_frame(frame) for frame in objectness.stream(photos, temporal=False)]
     (FOLDER / "example.jpg").write_bytes(encode_picture(np.hstack(drawn), "jpeg"))
 
 
@@ -73,16 +72,9 @@ def opencv_methods(model):
             peer.setBBResDir(scratch + "/")
             return peer.computeSaliency(pixels)[1].reshape(-1, 4).astype(np.float32) - (1, 1, 0, 0)
 
-    def search(pixels):
-        peer = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
-        peer.setBaseImage(pixels[..., ::-1].copy())
-        peer.switchToSelectiveSearchFast()
-        boxes = peer.process().astype(np.float32)
-        return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-
     return {
         "OpenCV BING": (bing, lambda images: opencv_bing(model, images)),
-        "OpenCV SS": (search, timed(search)),
+        "OpenCV SS": (selective_search, timed(selective_search)),
     }
 
 
@@ -111,14 +103,51 @@ def methods(args):
     figure.savefig(FOLDER / "methods.png", dpi=100)
 
 
+def yolo(args):
+    from yolo_peer import YoloPeer
+
+    files = sorted(args.dataset.rglob("instances.json"))
+    sets = [[(p.read(), p.xyxy) for p in read_photos(file, "val") if len(p.xyxy)] for file in files]
+    families = {
+        "objectness, by size": {size: objectness.Proposer(size=size, threads=1) for size in (330, 500, 830)},
+        "YOLO11n, by input": {length: YoloPeer(args.yolo_model, length) for length in (224, 320, 640)},
+    }
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    panels = {"objects found with 10 boxes, %": figure.add_subplot(121)}
+    panels["average recall with 100 boxes, %"] = figure.add_subplot(122)
+    for (family, members), colour in zip(families.items(), ("C0", "0.5"), strict=True):
+        points = []
+        for name, member in members.items():
+            propose = getattr(member, "proposals", lambda pixels, member=member: member(pixels).xyxy)
+            recalls = []
+            for photos in sets:
+                overlaps = [iou(boxes[:, None], propose(pixels)) for pixels, boxes in photos]
+                ten, hundred = (np.hstack([o[:, :k].max(1, initial=0) for o in overlaps]) for k in (10, 100))
+                recalls.append([100 * (ten >= 0.5).mean(), 200 * (hundred - 0.5).clip(0).mean()])
+            seconds = timed(member)([pixels for photos in sets for pixels, _ in photos[:20]])
+            points.append([1e3 * seconds, *np.mean(recalls, 0)])
+            print(family, name, np.round(points[-1], 1), np.round(recalls, 1).tolist(), flush=True)
+        for column, (label, axes) in enumerate(panels.items(), 1):
+            line = np.array(points)[:, [0, column]]
+            axes.plot(*line.T, "o-", color=colour, label=family)
+            for name, point in zip(members, line, strict=True):
+                axes.annotate(name, point, (4, -11), textcoords="offset points", color=colour)
+            axes.set(xscale="log", xlabel="milliseconds a picture, one thread", ylabel=label, xlim=(1, 40))
+            axes.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
+            axes.legend(loc="lower right")
+    figure.savefig(FOLDER / "yolo.png", dpi=100)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("picture", choices=["example", "calibration", "methods"])
+    pictures = {draw.__name__: draw for draw in (example, calibration, methods, yolo)}
+    parser.add_argument("picture", choices=pictures)
     parser.add_argument("dataset", type=Path, nargs="?")
     parser.add_argument("--opencv-model", type=Path)
+    parser.add_argument("--yolo-model", type=Path)
     parser.add_argument("--limit", type=int, default=100)
     args = parser.parse_args()
-    {"example": example, "calibration": calibration, "methods": methods}[args.picture](args)
+    pictures[args.picture](args)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import openvino
 
-STRIDE, GREY = 32, 114
+STRIDE, GREY, SUPPRESSED_ABOVE = 32, 114, 0.7
 
 
 class YoloPeer:
@@ -31,6 +31,12 @@ class YoloPeer:
         )[0]
         (x, y, across, down), scores = cells[:4] / zoom, cells[4:].max(0)
         return np.column_stack([x - across / 2, y - down / 2, across, down]), scores
+
+    def proposals(self, rgb):
+        """The best 100 boxes after suppression, as xyxy."""
+        xywh, scores = self(rgb)
+        boxes = xywh[list(cv2.dnn.NMSBoxes(xywh, scores, 0, SUPPRESSED_ABOVE, top_k=1000))[:100]]
+        return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
 
 
 def _compiled(model, height, width):

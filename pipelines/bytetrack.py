@@ -1,7 +1,7 @@
 """Feeds ByteTrack from the bus, and writes its tracks as MOTChallenge text.
 
 pip install trackers
-objectness stream clip.mp4 --min-score 0.5 --max-overlap 0.4 &
+objectness stream clip.mp4 &
 python pipelines/bytetrack.py tracks.txt
 """
 
@@ -16,20 +16,18 @@ import objectness
 from objectness.sinks import Output
 
 # ByteTrack's own 0.7 and 0.6 suit a detector's overconfident scores. These are chances.
-START_SCORE = 0.5
+START_SCORE = 0.4
 
 
 def track(frames: Iterable[objectness.Frame]) -> Iterator[objectness.Frame]:
-    """Each frame with ByteTrack's boxes and ids in place of its own."""
+    """Each frame with ByteTrack's boxes and ids as its proposals."""
     trackers: dict[str, ByteTrackTracker] = {}
     for frame in frames:
         if frame.source not in trackers or frame.discontinuity:
             trackers[frame.source] = ByteTrackTracker(
                 track_activation_threshold=START_SCORE, high_conf_det_threshold=START_SCORE
             )
-        tracks = trackers[frame.source].update(
-            objectness.to_supervision(frame.proposals), timestamp=frame.time
-        )
+        tracks = trackers[frame.source].update(objectness.to_supervision(frame.objects), timestamp=frame.time)
         if len(tracks):
             tracks = tracks[tracks.tracker_id >= 0]
             found = objectness.Proposals(tracks.xyxy, tracks.confidence, tracks.tracker_id.astype(np.int64))

@@ -62,7 +62,10 @@ fn is_whole(rect: Rect, score: f32, better: &[Detection]) -> bool {
     let mut members: Option<Rect> = None;
     for other in better.iter().filter(|other| other.whole).map(|other| other.rect) {
         let is_part = rect.share_in(other) > INSIDE && score < SURE_INSIDE;
-        if rect.iou(other) > SAME_THING || is_cut_short(rect, other) || is_part && rect.area() > SMALL_INSIDE * other.area() {
+        if rect.iou(other) > SAME_THING
+            || is_cut_short(rect, other)
+            || is_part && rect.area() > SMALL_INSIDE * other.area()
+        {
             return false;
         }
         if other.share_in(rect) > INSIDE {
@@ -75,7 +78,8 @@ fn is_whole(rect: Rect, score: f32, better: &[Detection]) -> bool {
 /// Whether they share three sides, as a swan does with and without its neck.
 fn is_cut_short(a: Rect, b: Rect) -> bool {
     let extent = a.hull(b).size();
-    let coincides = |&side: &usize| (a.to_array()[side] - b.to_array()[side]).abs() < SAME_SIDE * extent[side % 2];
+    let coincides =
+        |&side: &usize| (a.to_array()[side] - b.to_array()[side]).abs() < SAME_SIDE * extent[side % 2];
     (0..4).filter(coincides).count() >= 3
 }
 

@@ -257,9 +257,8 @@ impl Iterator for Tiles {
         }
         let mut cells = (y < self.end).then_some([[self.width - 1, self.end - 1]; TILE])?;
         for cell in &mut cells {
-            if let [x, y] = self.next
-                && y < self.end
-            {
+            let [x, y] = self.next;
+            if y < self.end {
                 (*cell, self.next) = ([x, y], if x + 1 < self.width { [x + 1, y] } else { [0, y + 1] });
             }
         }
