@@ -36,7 +36,7 @@ class YoloPeer:
         """The best 100 boxes after suppression, as xyxy."""
         xywh, scores = self(rgb)
         boxes = xywh[list(cv2.dnn.NMSBoxes(xywh, scores, 0, SUPPRESSED_ABOVE, top_k=1000))[:100]]
-        return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+        return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]).clip(0, rgb.shape[1::-1] * 2)
 
 
 def _compiled(model, height, width):

@@ -12,7 +12,7 @@ from objectness.evaluation.timing import dead_leaves
 from objectness.media.stills import encode_picture
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]}
 
 
 def blocks(page, language):
@@ -41,6 +41,5 @@ def test_links_lead_somewhere(name):
 
 
 def test_the_readme_lists_every_page():
-    assert set(re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"].read_text())) == PAGES.keys() - {
-        "README.md"
-    }
+    listed = re.findall(r"\((docs/[\w/-]+\.md)", PAGES["README.md"].read_text())
+    assert {ROOT / name for name in listed} == set(ROOT.glob("docs/**/*.md"))

@@ -231,7 +231,7 @@ def test_a_missing_extra_is_named(short_clip, tmp_path, module, extra, arguments
 
 
 def test_another_package_adds_a_sink_as_the_docs_show(short_clip, tmp_path):
-    page = (Path(__file__).parents[1] / "docs/custom-sinks.md").read_text()
+    page = (Path(__file__).parents[1] / "docs/connecting/custom-sinks.md").read_text()
     (tmp_path / "box_counts.py").write_text(page.split("```python\n")[1].split("```")[0])
     (tmp_path / "box_counts-1.dist-info").mkdir()
     (tmp_path / "box_counts-1.dist-info/METADATA").write_text("Name: box-counts\nVersion: 1\n")

@@ -1,4 +1,4 @@
-"""The `objectness` GStreamer element. docs/gstreamer.md says how to load it.
+"""The `objectness` GStreamer element. docs/connecting/gstreamer.md says how to load it.
 
     gst-launch-1.0 v4l2src ! videoconvert ! objectness publish=tcp://127.0.0.1:5555 ! autovideosink
 

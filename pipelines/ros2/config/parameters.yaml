@@ -1,4 +1,4 @@
-# Any option of a source or of the proposer can be set here. docs/ros.md lists the rest.
+# Any option of a source or of the proposer can be set here. docs/connecting/ros.md lists the rest.
 /**:
   ros__parameters:
     output: "~"

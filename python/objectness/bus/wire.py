@@ -1,4 +1,4 @@
-"""The messages on the bus, as docs/wire-format.md specifies them."""
+"""The messages on the bus, as docs/connecting/wire-format.md specifies them."""
 
 import math
 import time

@@ -1,4 +1,4 @@
-"""Reading pipeline files. docs/pipeline-files.md describes them."""
+"""Reading pipeline files. docs/running/pipeline-files.md describes them."""
 
 import difflib
 import glob

@@ -1,4 +1,4 @@
-"""What happens to objects. docs/objects.md says when each kind is given."""
+"""What happens to objects. docs/using/objects.md says when each kind is given."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Events, counts and availability over MQTT. docs/mqtt.md lists the topics."""
+"""Events, counts and availability over MQTT. docs/connecting/mqtt.md lists the topics."""
 
 import threading
 from collections import Counter

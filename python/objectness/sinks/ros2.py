@@ -1,4 +1,4 @@
-"""Detections, events and diagnostics on live ROS 2 topics. docs/ros.md lists them."""
+"""Detections, events and diagnostics on live ROS 2 topics. docs/connecting/ros.md lists them."""
 
 import functools
 import threading

@@ -1,4 +1,4 @@
-"""What a training run is to do. docs/training.md describes recipe files."""
+"""What a training run is to do. docs/using/training.md describes recipe files."""
 
 from pathlib import Path
 from typing import Annotated, Any
