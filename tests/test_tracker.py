@@ -223,7 +223,7 @@ def test_truth_for_a_longer_clip_is_refused(tmp_path):
 
 def test_the_bytetrack_recipe_follows_an_object_from_the_bus(sequence, endpoint, tmp_path):
     recipe = Path(__file__).parents[1] / "pipelines" / "bytetrack.py"
-    with started("stream", sequence / "img1", "--temporal", "--max-overlap", 0.4, "--publish", endpoint):
+    with started("stream", sequence / "img1", "--temporal", "--publish", endpoint):
         subprocess.run(
             [sys.executable, recipe, tmp_path / "tracks.txt", endpoint], check=True, timeout=2 * PATIENCE
         )

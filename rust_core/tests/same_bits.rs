@@ -31,15 +31,15 @@ fn of_a_picture() {
         let found = proposer(method, kind).propose(&Picture::rgb(&frame(0), 320, 200)).unwrap();
         digest(found.rects(), found.scores())
     });
-    assert_eq!(digests, [0, 0, 0, 0]);
+    assert_eq!(digests, [759437280, 148035911, 3820140633, 1043266324]);
 }
 
 #[test]
 fn of_a_video() {
     let (mut tracker, mut digests) = (Tracker::new(&proposer("ranked", "ranked"), vec![]).unwrap(), None);
-    for number in 0..3 {
+    for number in 0..8 {
         let found = tracker.track(&Picture::rgb(&frame(number), 320, 200), number as f64 / 10.0).unwrap();
-        digests = (number == 2).then(|| [found.proposals, found.objects].map(|t| digest(t.rects, t.scores)));
+        digests = (number == 7).then(|| [found.proposals, found.objects].map(|t| digest(t.rects, t.scores)));
     }
-    assert_eq!(digests, Some([0, 0]));
+    assert_eq!(digests, Some([1525121458, 2844396548]));
 }
