@@ -181,6 +181,11 @@ def write(example: Example, stem: str, aspect: float | None, folder: Path) -> No
         shutil.copy(example.mask, folder / f"masks/{stem}.png")
 
 
+def common_name(name: str) -> str:
+    """COCO's releases of 2014 and 2017 name the same picture differently."""
+    return re.sub(r"^COCO_[a-z]+2014_", "", name)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("recipe", type=Path)
@@ -189,7 +194,7 @@ def main() -> None:
         "--leave-out", type=Path, help="a list of pictures' file names, such as those you evaluate on"
     )
     arguments = parser.parse_args()
-    left_out = set(arguments.leave_out.read_text().split()) if arguments.leave_out else set()
+    left_out = set(map(common_name, arguments.leave_out.read_text().split() if arguments.leave_out else ()))
     for each in read_recipe(arguments.recipe, arguments.data).sets:
         folder, origin, count = Path(each.path), each.origin, 0
         if folder.exists():
@@ -202,7 +207,8 @@ def main() -> None:
         (partial / "classes.txt").write_text("object\nunsure\n")
         with checked_out(origin, arguments.data / "clones") as folders:
             for example in examples(folders, origin, arguments.data / "clones"):
-                if example.picture.name not in left_out and count < origin.get("most", MOST_PICTURES):
+                is_wanted = common_name(example.picture.name) not in left_out
+                if is_wanted and count < origin.get("most", MOST_PICTURES):
                     write(example, f"{count:05}", origin.get("aspect"), partial)
                     count += 1
         partial.rename(folder)

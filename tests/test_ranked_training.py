@@ -7,7 +7,7 @@ import torch
 from safetensors.numpy import load_file
 from support import PATIENCE, RANKED_VERSION_1, one_line_error, run, started, still_life
 
-from objectness import Proposer, _core
+from objectness import ObjectnessError, Proposer, _core
 from objectness._support.progress import unshown
 from objectness.datasets.boxes import read_photos
 from objectness.media.picture import Picture
@@ -99,6 +99,18 @@ def test_a_model_survives_the_round_trip_through_floats(path):
     assert iou(before[:, None], after).max(1).min() > 0.95
 
 
+@pytest.mark.parametrize(
+    ("weights", "complaint"), [("[1]", "one for each of 2 rounds"), ("[1, 0]", "any weight in round 2")]
+)
+def test_each_round_of_a_recipe_needs_its_weights(tmp_path, weights, complaint):
+    text = 'round = [{steps = 1}, {steps = 1}]\nset = [{path = "a", weight = WEIGHTS}]'
+    (file := tmp_path / "recipe.toml").write_text(text.replace("WEIGHTS", "[0, 3]}, {path = 'b'"))
+    assert [each.weight_in(n) for each in read_recipe(file, None).sets for n in (0, 1)] == [0, 3, 1, 1]
+    file.write_text(text.replace("WEIGHTS", weights))
+    with pytest.raises(ObjectnessError, match=complaint):
+        read_recipe(file, None)
+
+
 def test_the_shipped_model_is_what_the_recipe_trains(request):
     assert export.from_model(read_model("ranked"))[0].layers == new_graph().layers
     recipe = read_recipe(request.config.rootpath / "recipes/ranked.toml", None)
@@ -131,7 +143,7 @@ def test_calibration_rises_and_matches_the_rate_of_hits(dataset):
 
 def test_scenes_follow_from_their_numbers_and_keep_boxes_on_their_objects(dataset, monkeypatch):
     monkeypatch.setattr("objectness.training.ranked.scenes.relight", lambda picture, _: np.asarray(picture))
-    sources = [Source(read_photos(dataset, "train"), 1, 1, from_above=True)]
+    sources = [Source(read_photos(dataset, "train"), 1, 1, from_above=True, mosaics=0.4)]
     first, second = (Scenes(sources, 0.5, 3) for _ in range(2))
     first.scene(9, 320, 256)
     assert all(
@@ -153,7 +165,7 @@ def test_outlines_become_cut_outs(tmp_path):
     (tmp_path / "a.png").write_bytes(encode_picture(pixels, "png"))
     (tmp_path / "a.txt").write_text("0 " + " ".join(map(str, ring.ravel())))
     things, random = (
-        Scenes([Source(read_photos(tmp_path, "train"), 1, 1)], 1, 0)._things,
+        Scenes([Source(read_photos(tmp_path, "train"), 1, 1, False, 0)], 1, 0)._things,
         np.random.default_rng(0),
     )
     drawn = [np.asarray(things.draw(0, random)) for _ in range(12)]

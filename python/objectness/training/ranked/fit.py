@@ -40,11 +40,15 @@ def train(recipe: Recipe, init: ModelBytes | None, seed: int, output: Path, prog
     """Writes the model. Returns its recall on the pictures kept back from each set, and that of `init`."""
     start = from_model(init) if init else None
     splits = [_split(each, progress) for each in recipe.sets]
-    sources = [Source(s.trained, s.about.weight, s.about.background, s.about.from_above) for s in splits]
     checkpoint = Checkpoint(output, _fingerprint(recipe, splits, init, seed))
     graph, saved = start[0] if start else new_graph(), checkpoint.read()
     parameters = saved["parameters"] if saved else start[1] if start else None
     for number, round_ in list(enumerate(recipe.rounds))[saved["round"] if saved else 0 :]:
+        sources = [
+            Source(photos, about.weight_in(number), about.background, about.from_above, about.mosaics)
+            for about, photos, _ in splits
+            if about.weight_in(number)
+        ]
         scenes = Scenes(sources, recipe.clutter, seed + number)
         parameters = parameters or _first_parameters(graph, recipe.backbone, scenes, seed)
         descent = Descent(

@@ -17,7 +17,10 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 class DataSet(Options, kw_only=True):
     path: Text
     split: Text = "train"
-    weight: Annotated[float, Meta(gt=0, le=1e6)] = 1
+    weight: list[Annotated[float, Meta(ge=0, le=1e6)]] | Annotated[float, Meta(gt=0, le=1e6)] = 1
+    """Its share of the scenes, or that in each round."""
+    mosaics: Share = 0.4
+    """The share of its scenes that are tiled from several pictures."""
     background: Share = 0.5
     """How surely a thing that has no label is no object."""
     from_above: bool = False
@@ -28,6 +31,9 @@ class DataSet(Options, kw_only=True):
     """Whether scores are fitted to it. If no set says so, they are fitted to all."""
     origin: dict[str, Any] = field(default_factory=dict)
     """Where it is from, for people and their scripts."""
+
+    def weight_in(self, round_: int) -> float:
+        return self.weight[round_] if isinstance(self.weight, list) else self.weight
 
 
 class Round(Options, kw_only=True):
@@ -51,6 +57,17 @@ class Recipe(Options, kw_only=True):
     """The share of scenes that are heaps of pasted things."""
     keep: Share = 0
     """When fine-tuning, how far the weights are moved back to those that it started from."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for each in self.sets:
+            if isinstance(each.weight, list) and len(each.weight) != len(self.rounds):
+                raise ValueError(
+                    f"{each.path} needs one weight, or one for each of {len(self.rounds)} rounds"
+                )
+        for number in range(len(self.rounds)):
+            if not any(each.weight_in(number) for each in self.sets):
+                raise ValueError(f"no set has any weight in round {number + 1}")
 
 
 def read_recipe(file: Path, data: Path | None) -> Recipe:

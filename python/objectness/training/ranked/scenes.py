@@ -22,7 +22,7 @@ from objectness.training.ranked.lighting import relight
 LONGEST_PHOTO, PHOTOS_KEPT = 1024, 128
 SEEN_AT = 416
 """The longer side of a picture as the network usually sees it."""
-MOSAIC_SHARE, PASTED_SHARE, TURNED_SHARE = 0.4, 0.12, 0.06
+PASTED_SHARE, TURNED_SHARE = 0.12, 0.06
 MOST_BOXES = 150
 
 
@@ -31,8 +31,10 @@ class Source(NamedTuple):
     weight: float
     background: float
     """How surely a thing that has no label is no object, from 0 to 1."""
-    from_above: bool = False
+    from_above: bool
     """Whether its pictures have no upright."""
+    mosaics: float
+    """The share of its scenes that are tiled."""
 
 
 class Scene(NamedTuple):
@@ -61,7 +63,7 @@ class Scenes:
             scene, background = self._backdrop(source, width, height, random), max(source.background, 0.6)
             count = int(min(log_uniform(random, 4, 36), 0.9 * width * height / side**2))
         else:
-            compose = self._mosaic if random.random() < MOSAIC_SHARE else self._view
+            compose = self._mosaic if random.random() < source.mosaics else self._view
             scene, background = compose(source, width, height, random), source.background
             if self._clutter and random.random() < PASTED_SHARE:
                 count, side = int(random.integers(1, 5)), 0.6 * side
