@@ -39,7 +39,8 @@ def test_any_publisher_is_heard_and_either_end_may_restart(heard):
         process.terminate()
         assert process.wait(PATIENCE) == -signal.SIGTERM
     with node("camera"), ros_process(*OBJECTNESS):
-        assert heard("events")["id"] == 1
+        # Its first event can precede the listener's discovery of it, so this may be the object's last.
+        assert 1 in (heard("events")["id"] for _ in range(4))
 
 
 def test_the_packages_node_takes_parameters_and_gives_positions_and_health(heard):

@@ -157,11 +157,14 @@ def test_misuse_is_refused_and_costs_nothing(tracker):
 @pytest.fixture(scope="module")
 def sequence(tmp_path_factory):
     """In MOTChallenge's own layout."""
-    root = tmp_path_factory.mktemp("mot") / "walk"
+    return write_sequence(tmp_path_factory.mktemp("mot") / "walk", 12)
+
+
+def write_sequence(root, frames):
     for folder in ("img1", "gt"):
         (root / folder).mkdir(parents=True)
     rows = []
-    for number in range(12):
+    for number in range(frames):
         image, [(left, top, _, _)] = scene(40 + 4 * number)
         (root / "img1" / f"{number + 1:06}.png").write_bytes(encode_picture(image, "png"))
         rows += [f"{number + 1},1,{left + 1},{top + 1},48,72,1,1,1", f"{number + 1},2,1,1,5,5,0,1,1"]
@@ -221,7 +224,8 @@ def test_truth_for_a_longer_clip_is_refused(tmp_path):
     assert "frame 9, past its last" in result.stderr
 
 
-def test_the_bytetrack_recipe_follows_an_object_from_the_bus(sequence, endpoint, tmp_path):
+def test_the_bytetrack_recipe_follows_an_object_from_the_bus(endpoint, tmp_path):
+    sequence = write_sequence(tmp_path / "walk", 36)
     recipe = Path(__file__).parents[1] / "pipelines" / "bytetrack.py"
     with started("stream", sequence / "img1", "--temporal", "--publish", endpoint):
         subprocess.run(
@@ -229,7 +233,7 @@ def test_the_bytetrack_recipe_follows_an_object_from_the_bus(sequence, endpoint,
         )
     tracks, truth = read_truth(tmp_path / "tracks.txt"), read_truth(sequence / "gt" / "gt.txt")
     on_object = iou(tracks.xyxy, truth.xyxy[tracks.indices]) >= 0.5
-    assert on_object.sum() >= 8
+    assert on_object.sum() >= 28
     assert len(set(tracks.ids[on_object])) == 1
 
 

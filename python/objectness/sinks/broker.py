@@ -21,7 +21,7 @@ from paho.mqtt.reasoncodes import ReasonCode  # noqa: E402
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 DEFAULT_PREFIX = "objectness"
-KEEPALIVE_SECONDS, LONGEST_RETRY_SECONDS = 10, 2
+KEEPALIVE_SECONDS, LONGEST_RETRY_SECONDS, GOODBYE_SECONDS = 10, 2, 0.5
 LOGIN_REFUSALS = ("Bad user name or password", "Not authorized")
 
 
@@ -114,6 +114,9 @@ class Broker:
         self.interrupt()
         # Its thread ends by itself. Waiting for that could mean waiting for a host that is down.
         self._client.disconnect()
+        with self._changed:
+            # Unless the goodbye is sent before the process ends, the broker publishes the last will too.
+            self._changed.wait_for(lambda: self.error, GOODBYE_SECONDS * delivered)
         return delivered
 
     def _count(self, change: int) -> None:
@@ -133,8 +136,8 @@ class Broker:
 
     def _subscribed(self, *_: Any) -> None:
         # By now paho has sent again what was under way, which must not come after the present state.
-        self.error = None
         self.send(self._status, "online", retain=True)
+        self.error = None
         self._on_fresh_start()
 
     def _lost(self, why: str) -> None:
