@@ -32,7 +32,7 @@ def build():
 
 def trace(level, arguments):
     """How often each block ran. A block is a tuple of instruction words."""
-    qemu = "qemu-aarch64 -cpu cortex-a76 -L /usr/aarch64-linux-gnu -d in_asm,exec,nochain".split()
+    qemu = ["qemu-aarch64", "-cpu", "cortex-a76", "-L", "/usr/aarch64-linux-gnu", "-d", "in_asm,exec,nochain"]
     runs, words, block = Counter(), {}, None
     with subprocess.Popen(
         [*qemu, PROGRAM, *map(str, arguments)],

@@ -35,9 +35,8 @@ def measure(photos, clip):
         between = time.perf_counter()
         tracker(pixels, seconds)
         added.append(time.perf_counter() - between - (between - started))
-    print(
-        f"{objectness.simd_level():10}a photo {1e3 * call:5.2f}   tracking adds {1e3 * statistics.median(added):5.2f}"
-    )
+    tracking = statistics.median(added)
+    print(f"{objectness.simd_level():10}a photo {1e3 * call:5.2f}   tracking adds {1e3 * tracking:5.2f}")
 
 
 def main():

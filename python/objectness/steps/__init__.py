@@ -1,4 +1,4 @@
-"""The user's own work on each frame, between the objects and the outputs. docs/using/steps.md describes it."""
+"""The user's own work on each frame, between the objects and the outputs. See docs/using/steps.md."""
 
 from objectness.steps.chain import Step
 from objectness.steps.classifier import Classifier
