@@ -3,7 +3,7 @@
 python benchmarks/pictures.py example
 python benchmarks/pictures.py calibration VOC2007
 python benchmarks/pictures.py methods VOC2007 --opencv-model FOLDER
-python benchmarks/pictures.py yolo FOLDER --yolo-model FILE.xml    of each instances.json below; needs openvino
+python benchmarks/pictures.py yolo FOLDER --yolo-model FILE.xml   on each instances.json in it, with openvino
 """
 
 import argparse

@@ -24,7 +24,8 @@ def read_class_names(path: StrPath) -> list[str]:
         if isinstance(names, dict):
             names = [names[str(number)] for number in range(len(names))]
         return msgspec.convert(names, list[str])
-    except (msgspec.MsgspecError, KeyError, RecursionError):
+    except (msgspec.MsgspecError, KeyError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ObjectnessError(
-            f"{path} must be JSON with a list of names, or names by number from 0"
+            f"{path} must be JSON with a list of names, or names by number from 0: {cause}"
         ) from None
