@@ -105,13 +105,12 @@ impl Convolution {
         mut take: impl FnMut(usize, Floats<S>),
     ) {
         let mut sums = [[0; BLOCK]; TILE];
-        // Sixteen accumulators suit 32 registers, and eight suit AVX2's 16.
+        // Sixteen accumulators suit 32 registers, and eight suit AVX2's 16 or a group's weights beside them.
         match (S::i32s::LEN, level.has_dot_product()) {
             (16, _) => self.sum_by::<S, TILE, 2, true>(simd, source, block, &mut sums),
             (8, true) => self.sum_by::<S, 4, 2, true>(simd, source, block, &mut sums),
-            (8, false) => self.sum_by::<S, TILE, 1, false>(simd, source, block, &mut sums),
             (_, true) => self.sum_by::<S, 4, 4, true>(simd, source, block, &mut sums),
-            (_, false) => self.sum_by::<S, 4, 2, false>(simd, source, block, &mut sums),
+            (_, false) => self.sum_by::<S, TILE, 1, false>(simd, source, block, &mut sums),
         }
         let affine = self.affine.of_block(simd, block);
         for (cell, sums) in sums.iter().enumerate() {
@@ -129,6 +128,8 @@ impl Convolution {
     ) {
         let (lanes, run) = (S::i32s::LEN, self.kernel * self.channels / 4);
         let weights = &self.weights[block * self.kernel * run..][..self.kernel * run];
+        // If a loop might not run at all, LLVM keeps a second copy of every sum, and updates it in the hot loop.
+        assert!(run > 0 && self.kernel > 0);
         let grouped = if !FUSED && self.groups_fit_16_bits { run - run % GROUP } else { 0 };
         for first_cell in (0..TILE).step_by(CELLS) {
             for first_output in (0..BLOCK).step_by(VECTORS * lanes) {
