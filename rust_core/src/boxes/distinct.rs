@@ -12,7 +12,7 @@ pub const MAX_OBJECTS: usize = 500;
 const SAME_THING: f32 = 0.45;
 const SAME_GUESS: f32 = 0.6;
 /// A box with this share of its area in another lies inside it.
-const INSIDE: f32 = 0.8;
+pub const INSIDE: f32 = 0.8;
 /// A box inside a better one is a part of that, unless it is this likely, or is this small beside it.
 const SURE_INSIDE: f32 = 0.8;
 const SMALL_INSIDE: f32 = 0.03;

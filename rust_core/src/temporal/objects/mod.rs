@@ -13,7 +13,7 @@ use crate::image::Rgb;
 use crate::runtime::simd::{Level, dispatch};
 use appearance::Appearance;
 pub use object::Object;
-use object::Sighting;
+use object::{SHOWN_UNSEEN, Sighting};
 
 /// A sighting that costs more belongs to another track, or to none.
 const MOST_COST: f32 = 5.9;
@@ -36,6 +36,8 @@ const BLOB_SCORE: f32 = 0.3;
 const EXPLAINED: f32 = 0.4;
 /// A track with this share of the smaller box in common with an object is taken for a part or a group of it.
 const ENTANGLED: f32 = 0.6;
+/// A part has less than this share of its whole's area.
+const PART_SIZE: f32 = 0.7;
 /// An object whose box is this near to its last appearance is still there, whatever the network says.
 const SAME_APPEARANCE: f32 = 0.08;
 
@@ -222,22 +224,17 @@ impl Objects {
         while let Some(track) = self.tracks.get(index) {
             index += 1;
             let is_wanted = || reported_score(track) >= evidence.wanted.filters().min_score;
-            if track.id.is_some() || !track.is_convincing(step) || !is_wanted() || self.is_entangled(track) {
+            if track.id.is_some() || !track.is_convincing(step) || !is_wanted() {
                 continue;
             }
-            let sighting = Sighting {
-                rect: track.rect,
-                score: 1.0,
-                appearance: track.appearance,
-                whole: true,
-                begins: true,
+            let mut entangled =
+                (0..self.tracks.len()).filter(|&place| is_entangled(track, &self.tracks[place]));
+            let forerunner = match (entangled.next(), entangled.next()) {
+                (None, _) => self.lost_forerunner(track, step),
+                (Some(place), None) if track.is_whole_of(&self.tracks[place]) => Some(place),
+                _ => continue,
             };
-            let lost =
-                self.tracks.iter().enumerate().filter(|(_, other)| other.id.is_some() && other.unseen > 0.0);
-            let costs = lost.filter_map(|(place, other)| {
-                Some((other.sequel_cost(&sighting, step.size, MOST_SEQUEL_COST)?, place))
-            });
-            if let Some((_, place)) = costs.min_by(|a, b| a.0.total_cmp(&b.0)) {
+            if let Some(place) = forerunner {
                 let lost = self.tracks.remove(place);
                 index -= usize::from(place < index);
                 self.tracks[index - 1].succeed(&lost);
@@ -248,19 +245,102 @@ impl Objects {
         }
     }
 
-    /// Whether it is a part or a group of an object in view, which it is not if only one of them moves.
-    fn is_entangled(&self, track: &Object) -> bool {
-        self.tracks.iter().filter(|other| other.id.is_some() && other.unseen == 0.0).any(|other| {
-            let common = track.rect.share_in(other.rect).max(other.rect.share_in(track.rect));
-            let smaller = track.rect.area().min(other.rect.area()) / track.rect.area().max(other.rect.area());
-            let moves_alone = track.travel.has_moved && !other.travel.has_moved;
-            track.rect.iou(other.rect) > 0.5
-                || common > ENTANGLED && !moves_alone && (smaller > 0.03 || other.travel.has_moved)
-        })
+    /// The place of the lost object whose sequel it most likely is.
+    fn lost_forerunner(&self, track: &Object, step: &Step) -> Option<usize> {
+        let sighting = Sighting {
+            rect: track.rect,
+            score: 1.0,
+            appearance: track.appearance,
+            whole: true,
+            begins: true,
+        };
+        let lost =
+            self.tracks.iter().enumerate().filter(|(_, other)| other.id.is_some() && other.unseen > 0.0);
+        let costs = lost.filter_map(|(place, other)| {
+            Some((other.sequel_cost(&sighting, step.size, MOST_SEQUEL_COST)?, place))
+        });
+        costs.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, place)| place)
     }
+}
+
+/// Whether `track` is a part or a group of `other`, an object in view. It is not if it alone moves.
+fn is_entangled(track: &Object, other: &Object) -> bool {
+    // An object that is missed for a moment must not hand its id to one of its parts.
+    let is_smaller = track.rect.area() < PART_SIZE * other.rect.area();
+    if other.id.is_none() || other.unseen > if is_smaller { SHOWN_UNSEEN } else { 0.0 } {
+        return false;
+    }
+    let common = track.rect.share_in(other.rect).max(other.rect.share_in(track.rect));
+    let smaller = track.rect.area().min(other.rect.area()) / track.rect.area().max(other.rect.area());
+    let moves_alone = track.travel.has_moved && !other.travel.has_moved;
+    track.rect.iou(other.rect) > 0.5
+        || common > ENTANGLED && !moves_alone && (smaller > 0.03 || other.travel.has_moved)
 }
 
 /// Having moved is as good as the network's confidence.
 pub fn reported_score(object: &Object) -> f32 {
     if object.travel.has_moved { object.score.max(CONFIDENT) } else { object.score }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::boxes::Candidate;
+    use crate::boxes::distinct::distinguish;
+    use crate::boxes::selection::{Filters, Sieve};
+    use crate::image::Plane;
+
+    const SWAN: [f32; 4] = [80.0, 30.0, 250.0, 170.0];
+    const BODY: [f32; 4] = [84.0, 125.0, 246.0, 170.0];
+
+    /// The shown ids and boxes after each frame, from the scores of a swan and of its body.
+    fn follow(scores: impl Iterator<Item = [f32; 2]>) -> Vec<Vec<(i64, Rect)>> {
+        let mut wanted = Selection::new(Arc::new(Sieve::new(Filters::default()).unwrap()));
+        wanted.restart([384, 224], [384, 224]);
+        let step = Step { pyramids: None, camera: Default::default(), seconds: 0.04, size: [384.0, 224.0] };
+        let (mut objects, mut detections) = (Objects::default(), vec![]);
+        let advance = |(number, [swan, body]): (usize, [f32; 2])| {
+            // The picture changes, so that nothing is held for looking the same.
+            let image =
+                Rgb { planes: [(); 3].map(|()| Plane::from_fn(192, 112, |_, _| [88, 112][number % 2])) };
+            let guesses =
+                [(SWAN, swan), (BODY, body)].map(|(rect, score)| Candidate { rect: rect.into(), score });
+            distinguish(&mut guesses.to_vec(), &mut detections);
+            let evidence = Evidence {
+                detections: &detections,
+                foreground: None,
+                image: &image,
+                brightness: 98.0,
+                wanted: &wanted,
+            };
+            objects.advance(Level::available()[0], &evidence, &step);
+            objects
+                .tracks
+                .iter()
+                .filter(|track| track.is_shown())
+                .map(|track| (track.id.unwrap(), track.rect))
+                .collect()
+        };
+        scores.enumerate().map(advance).collect()
+    }
+
+    fn is_the_swan(shown: &[(i64, Rect)]) -> bool {
+        matches!(shown, [(1, rect)] if rect.iou(SWAN.into()) > 0.8)
+    }
+
+    #[test]
+    fn an_object_that_began_as_a_part_becomes_the_whole() {
+        let shown = follow((0..40).map(|frame| if frame < 10 { [0.0, 0.7] } else { [0.75, 0.6] }));
+        assert!(shown[5..].iter().all(|shown| matches!(shown[..], [(1, _)])));
+        assert!(shown[25..].iter().all(|shown| is_the_swan(shown)));
+    }
+
+    #[test]
+    fn an_object_that_is_missed_for_a_moment_does_not_become_its_part() {
+        let shown =
+            follow((0..30).map(|frame| if (10..14).contains(&frame) { [0.0, 0.7] } else { [0.75, 0.0] }));
+        assert!(shown[5..].iter().all(|shown| is_the_swan(shown)));
+    }
 }

@@ -5,6 +5,7 @@ use fearless_simd::Simd;
 use super::appearance::Appearance;
 use super::travel::Travel;
 use crate::boxes::Rect;
+use crate::boxes::distinct::INSIDE;
 use crate::temporal::step::{Step, distance, mix, mix_both};
 
 // Time constants, in seconds.
@@ -43,6 +44,8 @@ const LONGEST_CONFIRMATION: f32 = 0.28;
 const CONFIDENT_IF_STILL: f32 = 0.5;
 /// A track that has become a part or a group of others for more of the time than this takes no more such boxes.
 const MOST_PARTIAL: f32 = 0.85;
+/// An object gives way to a better track around it, if it is a part for this much more of the time.
+const MORE_PARTIAL: f32 = 0.2;
 /// Seconds unseen after which a track ends: if it is tentative, on its way out, in the open, or behind another.
 const TENTATIVE_PATIENCE: f32 = 0.12;
 const LEAVING_PATIENCE: f32 = 0.4;
@@ -51,7 +54,7 @@ const HIDDEN_PATIENCE: f32 = 6.0;
 /// After this many seconds sighted as one, things are taken for one.
 const LONGEST_MERGER: f32 = 1.5;
 /// Seconds for which an unseen object is still given where it should be: in the open, and behind another.
-const SHOWN_UNSEEN: f32 = 0.2;
+pub const SHOWN_UNSEEN: f32 = 0.2;
 const SHOWN_HIDDEN: f32 = 1.0;
 /// From this share of foreground in its box, or this much flow against its surroundings, the pixels show motion.
 const STIRRED_SHARE: f32 = 0.25;
@@ -245,6 +248,13 @@ impl Object {
         let steady = self.sightings >= CONFIRMING_SIGHTINGS && self.age >= CONFIRMING_TIME;
         let watched = steady || self.age + step.seconds >= LONGEST_CONFIRMATION;
         self.unseen == 0.0 && watched && (self.score >= CONFIDENT_IF_STILL || self.travel.has_moved)
+    }
+
+    /// Whether `object` has settled on a part of itself, and this track has found the whole.
+    pub fn is_whole_of(&self, object: &Object) -> bool {
+        object.rect.share_in(self.rect) > INSIDE
+            && self.score > object.score
+            && object.partial > self.partial + MORE_PARTIAL
     }
 
     pub fn is_shown(&self) -> bool {
