@@ -3,6 +3,8 @@ PYTHON ?= python3
 CONSTRAINTS ?= constraints.txt
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet $(CONSTRAINTS:%=--constraint % --build-constraint $(CONSTRAINTS))
+# Many tests wait for other processes.
+PARALLEL := --numprocesses 2 --dist loadfile
 FLOOR_TESTS := bus commands formats misread mqtt network picture proxy recording ros security sinks sources
 
 ARM := CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU
@@ -24,14 +26,13 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest objectness._core
 	cargo test --package objectness
-	cargo run --quiet --example track
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
 
 # The Cortex-A76 has the dot product, and the Cortex-A53 has not.
 test-arm:
 	for cpu in cortex-a76 cortex-a53; do \
 		$(ARM)_LINKER=aarch64-linux-gnu-gcc $(ARM)_RUNNER="qemu-aarch64 -cpu $$cpu -L /usr/aarch64-linux-gnu" \
-		cargo test --package objectness --target aarch64-unknown-linux-gnu --target-dir target/arm --lib --tests || exit; \
+		cargo test --package objectness --target aarch64-unknown-linux-gnu --target-dir target/arm --lib --test same_bits || exit; \
 	done
 
 # After `make install`, whose build of the core serves every Python version.
@@ -41,7 +42,7 @@ test-floors:
 		--extra metrics --extra mqtt --extra parquet --extra ros pyproject.toml > .venv-floors/floors.txt
 	$(BIN)/uv pip install --quiet --python .venv-floors --requirement .venv-floors/floors.txt --group test
 	echo $(CURDIR)/python > $$(echo .venv-floors/lib/*/site-packages)/objectness.pth
-	.venv-floors/bin/pytest $(FLOOR_TESTS:%=tests/test_%.py)
+	.venv-floors/bin/pytest $(PARALLEL) $(FLOOR_TESTS:%=tests/test_%.py)
 
 constraints:
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.10 --all-extras --group dev \

@@ -9,7 +9,7 @@ use objectness::{ModelBytes, Picture, Proposer, Settings, Tracker, Zone};
 const MODEL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../python/objectness/models/ranked.safetensors");
 const WIDTH: usize = 640;
 const HEIGHT: usize = 480;
-const FRAMES: u32 = 60;
+const FRAMES: u32 = 40;
 
 /// Stands in for a camera: packed RGB, row by row.
 fn capture(frame: u32) -> Vec<[u8; 3]> {
