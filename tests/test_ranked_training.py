@@ -14,7 +14,7 @@ from objectness.media.picture import Picture
 from objectness.media.stills import encode_picture
 from objectness.proposing.model_files import ModelBytes, encode_model, read_model
 from objectness.results.geometry import iou
-from objectness.training.ranked import calibration, checkpoint, export, fit
+from objectness.training.ranked import calibration, checkpoint, export, fit, muon
 from objectness.training.ranked.graph import TOP, new_graph
 from objectness.training.ranked.network import Network
 from objectness.training.ranked.quantisation import quantise
@@ -124,6 +124,21 @@ def test_quantised_weights_fit_the_cores_16_bit_sums(depthwise):
     sums = whole.abs().sum(1) / 2 if depthwise else whole.clamp(min=0).view(64, -1, 4, 2, 2).sum((2, 4))
     assert 200 < sums.max() <= 32767 / TOP
     assert ((whole * unit - weights).abs() <= 0.501 * unit).all()
+
+
+@pytest.mark.parametrize("shape", [(8, 40), (40, 8)])
+def test_muon_steps_as_pytorchs_does(shape):
+    start, *gradients = torch.randn(4, *shape, generator=torch.Generator().manual_seed(0))
+    ours, theirs = ({"params": [start.clone()], "lr": 0.1, "weight_decay": 0.5} for _ in range(2))
+    optimisers = (
+        muon.Muon([ours], torch.float32),
+        torch.optim.Muon([theirs], momentum=muon.MOMENTUM, adjust_lr_fn="match_rms_adamw"),
+    )
+    for gradient in gradients:
+        for group, optimiser in zip((ours, theirs), optimisers, strict=True):
+            group["params"][0].grad = gradient
+            optimiser.step()
+    torch.testing.assert_close(ours["params"], theirs["params"], atol=0.004, rtol=0)
 
 
 def test_calibration_rises_and_matches_the_rate_of_hits(dataset):

@@ -16,6 +16,7 @@ from objectness.pipeline.workers import usable_cores
 from objectness.results.geometry import areas
 from objectness.training.ranked.graph import Graph
 from objectness.training.ranked.losses import Truth, losses
+from objectness.training.ranked.muon import STEP_SIZE, Muon
 from objectness.training.ranked.network import Network, Parameters
 from objectness.training.ranked.quantisation import quantise
 from objectness.training.ranked.recipe import Round
@@ -51,6 +52,8 @@ class Descent:
     def __init__(
         self, graph: Graph, parameters: Parameters, round_: Round, pretrained: bool, scenes: Scenes, seed: int
     ) -> None:
+        # Sums that are split over threads depend on their number.
+        torch.set_num_threads(1)
         self.parameters, self.step = {name: value.clone() for name, value in parameters.items()}, 0
         self._graph, self._round, self._scenes, self._seed = graph, round_, scenes, seed
         self._parts = math.ceil(round_.scenes / SCENES_A_PART)
@@ -74,10 +77,11 @@ class Descent:
                 elif layer.startswith("anchor_head") or layer == "roi_head2":
                     others.append({"params": [value], "peak": 0.25 * rate})
                 else:
-                    # Muon's steps have a size of 0.2; the decay offsets their random walk.
-                    matrices.append({"params": [value], "peak": 5 * rate * size, "weight_decay": rate / size})
+                    # The decay offsets the steps' random walk.
+                    peak = rate * size / STEP_SIZE
+                    matrices.append({"params": [value], "peak": peak, "weight_decay": rate / size})
         self._optimisers = (
-            torch.optim.Muon(matrices, momentum=0.92, adjust_lr_fn="match_rms_adamw"),
+            Muon(matrices, self._dtype),
             torch.optim.Adam(others, betas=(0.9, 0.98), foreach=True),
         )
 
@@ -98,7 +102,6 @@ class Descent:
     @contextlib.contextmanager
     def running(self) -> Iterator[Callable[[], float]]:
         """Gives a call that takes one step, and returns its loss."""
-        torch.set_num_threads(1)
         # Unlike an executor's, this pool's threads do not hold up Ctrl-C.
         with ThreadPool(min(self._parts, usable_cores()), torch.set_num_threads, (1,)) as pool:
             batches = self._order_batches(pool, self.step)
@@ -131,7 +134,7 @@ class Descent:
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = group["peak"] * min(warmed, 1, left + 0.01)
-            optimiser.step()  # type: ignore[no-untyped-call]
+            optimiser.step()
         self.step += 1
 
     def _working_copy(self, rounds: bool) -> Network:
