@@ -20,6 +20,7 @@ import objectness
 from objectness.datasets.boxes import read_photos
 from objectness.results.geometry import iou
 from objectness.steps.classifier import IMAGENET_MEAN, IMAGENET_STD
+from objectness.training.ranked.network import FASTEST_FLOAT
 
 METHODS, BUDGETS = ("ranked", "regions", "bing-e", "bing"), (10, 100)
 SIDE, MARGIN, SUPPRESSED_ABOVE = 128, 0.1, 0.3
@@ -30,14 +31,14 @@ EXAMPLES_A_METHOD = 8
 @functools.cache
 def network():
     model = timm.create_model(NAME, pretrained=True, num_classes=0).eval()
-    return model.to(torch.bfloat16, memory_format=torch.channels_last)
+    return model.to(FASTEST_FLOAT, memory_format=torch.channels_last)
 
 
 @torch.no_grad()
 def features(pixels, boxes):
     batch = torch.from_numpy(objectness.crops(pixels, boxes, SIDE, margin=MARGIN))
     inputs = (batch / 255 - torch.tensor(IMAGENET_MEAN)) / torch.tensor(IMAGENET_STD)
-    return torch.nn.functional.normalize(network()(inputs.bfloat16().permute(0, 3, 1, 2)).float())
+    return torch.nn.functional.normalize(network()(inputs.to(FASTEST_FLOAT).permute(0, 3, 1, 2)).float())
 
 
 def fit_head(photos, classes, proposers):

@@ -18,6 +18,7 @@ import objectness
 from objectness.datasets.boxes import read_photos
 from objectness.drawing import draw_frame
 from objectness.media.stills import encode_picture
+from objectness.proposing.proposer import MODEL_KINDS
 from objectness.results.geometry import iou
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
@@ -80,7 +81,7 @@ def opencv_methods(model):
 
 def methods(args):
     photos, contestants = photos_of(args)[: args.limit], opencv_methods(args.opencv_model)
-    for name in objectness.proposer.MODEL_KINDS:
+    for name in MODEL_KINDS:
         proposer = objectness.Proposer(name, threads=1)
         contestants[name] = (lambda pixels, proposer=proposer: proposer(pixels).xyxy, timed(proposer))
     figure = Figure(figsize=(9, 3.8), layout="constrained")

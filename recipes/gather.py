@@ -14,7 +14,7 @@ Each set's `origin` says where it is on GitHub, and how it is prepared:
 | `aspect` | Width over height, for pictures that were stretched. |
 | `labels` | `coco` joins COCO's own by id, `masks` makes them of masks, `teacher` has a model make them. |
 
-The teacher needs `pip install transformers timm`, and about 0.2 s a picture.
+The teacher needs `pip install transformers timm`, and about half a second of a core for a picture.
 """
 
 import argparse

@@ -11,6 +11,7 @@ from transformers import DetrForObjectDetection
 
 from objectness.results.geometry import iou
 from objectness.training.ranked.backbone import IMAGENET_MEAN, IMAGENET_SPREAD
+from objectness.training.ranked.network import FASTEST_FLOAT
 
 PIXELS = 640 * 480
 SURE, UNSURE = 0.85, 0.5
@@ -20,7 +21,7 @@ SAME_OBJECT = 0.65
 @functools.cache
 def _detector() -> Any:
     model = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50")
-    return model.eval().to(torch.bfloat16, memory_format=torch.channels_last)
+    return model.eval().to(FASTEST_FLOAT, memory_format=torch.channels_last)
 
 
 def label(picture: Image.Image) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
@@ -28,7 +29,7 @@ def label(picture: Image.Image) -> tuple[NDArray[np.float32], NDArray[np.bool_]]
     zoom = min(1.5, (PIXELS / (picture.width * picture.height)) ** 0.5)
     width, height = (max(32, 32 * round(side * zoom / 32)) for side in picture.size)
     pixels = torch.tensor(np.asarray(picture.resize((width, height))))[None]
-    inputs = ((pixels / 255 - IMAGENET_MEAN) / IMAGENET_SPREAD).bfloat16().permute(0, 3, 1, 2)
+    inputs = ((pixels / 255 - IMAGENET_MEAN) / IMAGENET_SPREAD).to(FASTEST_FLOAT).permute(0, 3, 1, 2)
     with torch.inference_mode():
         output = _detector()(pixel_values=inputs)
     # The last class is "no object".

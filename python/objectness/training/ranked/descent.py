@@ -17,7 +17,7 @@ from objectness.results.geometry import areas
 from objectness.training.ranked.graph import Graph
 from objectness.training.ranked.losses import Truth, losses
 from objectness.training.ranked.muon import STEP_SIZE, Muon
-from objectness.training.ranked.network import Network, Parameters
+from objectness.training.ranked.network import FASTEST_FLOAT, Network, Parameters
 from objectness.training.ranked.quantisation import quantise
 from objectness.training.ranked.recipe import Round
 from objectness.training.ranked.scenes import Scenes
@@ -58,7 +58,6 @@ class Descent:
         self._graph, self._round, self._scenes, self._seed = graph, round_, scenes, seed
         self._parts = math.ceil(round_.scenes / SCENES_A_PART)
         self._depthwise = {f"layer{i}.weights" for i, layer in enumerate(graph.layers) if layer.depthwise}
-        self._dtype = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
         # A network on cues is too small to adapt unless all of it learns.
         paces = _paces(graph, round_.backbone_pace) if pretrained and not graph.reads_cues else {}
         matrices, others, self._trained = [], [], []
@@ -81,7 +80,7 @@ class Descent:
                     peak = rate * size / STEP_SIZE
                     matrices.append({"params": [value], "peak": peak, "weight_decay": rate / size})
         self._optimisers = (
-            Muon(matrices, self._dtype),
+            Muon(matrices, FASTEST_FLOAT),
             torch.optim.Adam(others, betas=(0.9, 0.98), foreach=True),
         )
 
@@ -142,7 +141,7 @@ class Descent:
         for name, value in self.parameters.items():
             if rounds and name.endswith("weights") and name in self._trained:
                 value = torch.mul(*quantise(value, name in self._depthwise))
-            copies[name] = value.to(self._dtype, copy=True).requires_grad_(name in self._trained)
+            copies[name] = value.to(FASTEST_FLOAT, copy=True).requires_grad_(name in self._trained)
         return Network(self._graph, copies, rounds)
 
     def _differentiate(self, network: Network, seeded: tuple[Batch, int]) -> tuple[Tensor, Sequence[Tensor]]:

@@ -15,6 +15,7 @@ from objectness.training.ranked.graph import HYPOTHESES, MIDDLE, POOLED_CHANNELS
 Parameters = dict[str, Tensor]
 """By `NAME.weights`, `NAME.bias` and, for the gains of an added map, `NAME.skip`."""
 
+FASTEST_FLOAT = torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 ANCHOR_UNITS = (1.0, 0.25, 0.25, 0.5, 0.5)
 """What an output of one means: a logit, a shift in anchor sides, and a growth."""
 SIDE_UNIT = 0.1
