@@ -21,6 +21,7 @@ from throughput import decoding_alone, rate
 import objectness
 from objectness.batch.job import run_batch
 from objectness.evaluation.timing import TOTAL, time_stages
+from objectness.proposing.proposer import MODEL_KINDS
 
 FRAMES = 60
 COLUMNS = ("array", "frame", "decoding", "stream", "command", "bus", "batch")
@@ -59,7 +60,7 @@ def measure(clip, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("video")
-    parser.add_argument("--methods", default=",".join(objectness.proposer.MODEL_KINDS))
+    parser.add_argument("--methods", default=",".join(MODEL_KINDS))
     parser.add_argument("--sizes", default="160x120,640x480,1920x1080,3840x2160")
     parser.add_argument("--top-k", type=int, nargs="+", default=[10, 1000])
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
