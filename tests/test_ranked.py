@@ -85,7 +85,7 @@ def test_an_empty_scene_has_no_likely_box():
         wall.astype(np.uint8),
         gravel,
     ):
-        assert len(Proposer(min_score=0.5)(empty)) == 0
+        assert len(Proposer(min_score=0.4)(empty)) == 0
 
 
 def sides(xyxy):

@@ -52,23 +52,34 @@ pub trait Rescorer {
     fn calibration(&self) -> &Calibration;
 }
 
-/// The probability of an object, at scores whose square roots are evenly spaced. There are two or more.
 #[derive(Clone)]
-pub struct Calibration(pub Arc<[f32]>);
+pub struct Calibration {
+    /// The probability of an object, at scores whose square roots are evenly spaced. There are two or more.
+    pub curve: Arc<[f32]>,
+    /// Whether a picture whose best box is weak has all its probabilities lowered.
+    pub doubts_empty_scenes: bool,
+}
 
 impl Calibration {
-    /// The same for the first box on a thing. Low scores are mostly those of second guesses at sure objects, and
+    /// The probability for a box of a picture whose first box scores `best`.
+    pub fn beside(&self, best: f32, score: f32) -> f32 {
+        let share =
+            if self.doubts_empty_scenes { self.of_first_guess(best) / self.probability(best) } else { 1.0 };
+        self.probability(score) * share.min(1.0)
+    }
+
+    /// That for the first box on a thing. Low scores are mostly those of second guesses at sure objects, and
     /// the curve is high there for their sake.
     pub fn of_first_guess(&self, score: f32) -> f32 {
         self.probability(score).min(FIRST_GUESS_GAIN * score)
     }
 
     /// `score` is one after suppression.
-    pub fn probability(&self, score: f32) -> f32 {
-        let last = self.0.len() - 1;
+    fn probability(&self, score: f32) -> f32 {
+        let last = self.curve.len() - 1;
         let place = score.sqrt().min(1.0) * last as f32;
         let knot = (place as usize).min(last - 1);
-        let (below, above) = (self.0[knot], self.0[knot + 1]);
+        let (below, above) = (self.curve[knot], self.curve[knot + 1]);
         (below + (above - below) * (place - knot as f32)).min(above)
     }
 }

@@ -57,8 +57,12 @@ impl Method for Ranked {
     fn propose(&mut self, image: &Rgb, context: &mut Context, out: &mut Selection) {
         context.threads.install(|| self.find_candidates(image, context, out));
         let Scratch { candidates, table, .. } = &mut self.scratch;
+        let mut best = None;
         let take = |index: usize, score| {
-            out.offer(candidates[index].rect, self.model.calibration.probability(score))
+            out.offer(
+                candidates[index].rect,
+                self.model.calibration.beside(*best.get_or_insert(score), score),
+            )
         };
         table.fill(candidates).pick(context.level, self.model.policy.suppression, take);
         context.clock.lap("selection");

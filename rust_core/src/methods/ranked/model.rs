@@ -135,7 +135,7 @@ impl Model {
             pooled,
             grid,
             roi_head,
-            calibration: Calibration(calibration.into()),
+            calibration: Calibration { curve: calibration.into(), doubts_empty_scenes: !policy.reads_cues },
         })
     }
 }

@@ -38,16 +38,16 @@ impl Policy {
     pub const OF_PIXELS: Self = Self {
         reads_cues: false,
         native: 384,
-        nms: Some(0.6),
-        anchored: 120,
+        nms: Some(0.7),
+        anchored: 100,
         regions: 60,
         second_looks: 0,
         rescores_tracks: false,
         least_region_side: 20.0,
         vouched: |roi, anchor| (roi * anchor).sqrt(),
         unvouched: |roi| 0.45 * roi * roi,
-        alternative: 0.6,
-        suppression: IouRamp { from: 0.5, to: 0.95 },
+        alternative: 0.45,
+        suppression: IouRamp { from: 0.6, to: 1.0 },
     };
     pub const OF_CUES: Self = Self {
         reads_cues: true,

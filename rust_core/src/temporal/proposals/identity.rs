@@ -16,7 +16,7 @@ const SECOND_GUESS: f32 = 0.5;
 const CLAIMANTS: usize = 20;
 
 /// Gives each object in view a track of its own, which keeps its id for the object's life. That of an object
-/// which is hidden waits among the `lost`.
+/// which is hidden goes on alone for a while, and then waits among the `lost`.
 pub fn bind(tracks: &mut Vec<Track>, lost: &mut Vec<Track>, objects: &[Object], size: [f32; 2]) {
     for track in tracks.iter_mut().chain(lost.iter_mut()) {
         track.object = track.object.filter(|&id| objects.iter().any(|object| object.id == Some(id)));
@@ -24,7 +24,7 @@ pub fn bind(tracks: &mut Vec<Track>, lost: &mut Vec<Track>, objects: &[Object], 
     for object in objects.iter().filter(|object| object.id.is_some()) {
         let is_own = |track: &mut Track| track.object == object.id;
         if !object.is_shown() {
-            lost.extend(tracks.extract_if(.., is_own));
+            lost.extend(tracks.extract_if(.., |track| object.unseen >= PATIENCE && is_own(track)));
             continue;
         }
         tracks.extend(lost.extract_if(.., is_own));

@@ -25,13 +25,13 @@ pub const PLAIN_CANDIDATES: usize = 1000;
 /// The best this many tracks are scored and adjusted on the new frame.
 const RESCORED_TRACKS: usize = 48;
 const VOTERS: IouRamp = IouRamp { from: 0.5, to: 0.95 };
-const SUPPRESSED_FROM: f32 = 0.68;
+const SUPPRESSED_FROM: f32 = 0.6;
 const SUPPRESSED_AT: f32 = 0.95;
 /// What one frame's evidence is worth against a track's, when a box would begin a track.
 const NEWCOMER_HANDICAP: f32 = 0.15;
 /// Between these steps in seconds, tracks lose that advantage and then some: they know little of the new frame.
 const STALE: [f32; 2] = [0.15, 0.45];
-const STALE_HANDICAP: f32 = 1.5;
+const STALE_HANDICAP: f32 = 3.0;
 /// A track ends when less of its box than this is in the picture.
 const LEAST_IN_VIEW: f32 = 0.3;
 /// Seconds after the picture's last change at which the boxes are left as they are.
@@ -167,7 +167,7 @@ impl ProposalTracks {
             self.last_id
         };
         for (track, &score) in self.tracks.iter_mut().zip(&self.scores) {
-            let score = self.calibration.as_ref().map_or(score, |calibration| calibration.probability(score));
+            let score = self.calibration.as_ref().map_or(score, |curve| curve.beside(self.scores[0], score));
             let more = out.selection.offer(track.rect.within(size), score);
             if out.selection.rects.len() > out.ids.len() {
                 out.describe(*track.id.get_or_insert_with(&mut next_id), track.age, track.velocity);
