@@ -38,7 +38,7 @@ impl Policy {
     pub const OF_PIXELS: Self = Self {
         reads_cues: false,
         native: 384,
-        nms: Some(0.7),
+        nms: Some(0.75),
         anchored: 100,
         regions: 60,
         second_looks: 0,
