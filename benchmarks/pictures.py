@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 from peers import opencv_bing, selective_search, timed
 
 import objectness
@@ -99,7 +100,7 @@ def methods(args):
                 textcoords="offset points",
                 ha="center",
             )
-            axes.set(xlabel="milliseconds a photo, one thread", xlim=(0.04, 2500), ylim=(0, 80))
+            axes.set(xlabel="milliseconds a photo, one thread", xlim=(0.04, 5000), ylim=(0, 90))
             axes.set(ylabel="objects found, %", title=f"{count} boxes, IoU {least}")
     figure.savefig(FOLDER / "methods.png", dpi=100)
 
@@ -133,9 +134,10 @@ def yolo(args):
             axes.plot(*line.T, "o-", color=colour, label=family)
             for name, point in zip(members, line, strict=True):
                 axes.annotate(name, point, (4, -11), textcoords="offset points", color=colour)
-            axes.set(xscale="log", xlabel="milliseconds a picture, one thread", ylabel=label, xlim=(1, 40))
-            axes.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
-            axes.legend(loc="lower right")
+            axes.set(xscale="log", xlabel="milliseconds a picture, one thread", ylabel=label)
+            axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
+            axes.margins(0.1)
+            axes.legend(loc="upper left")
     figure.savefig(FOLDER / "yolo.png", dpi=100)
 
 

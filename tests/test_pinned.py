@@ -19,7 +19,7 @@ def digest(*arrays):
         ("bing", "8509d5f0e9b0f465"),
         ("bing-e", "49b744a4dd88eb7b"),
         ("regions", "10872b3d42d7b68c"),
-        ("ranked", "46c3137927fb1248"),
+        ("ranked", "c69da1b45038e171"),
     ],
 )
 def test_shipped_models(method, pinned):

@@ -200,7 +200,8 @@ impl Selection {
             !self.sieve.selective || self.sieve.admits(rect) && self.filters().max_overlap.is_none_or(apart);
         if wanted && rect.x1 < rect.x2 && rect.y1 < rect.y2 {
             self.rects.push(rect);
-            self.scores.push(score);
+            // Scores descend, whatever rounding has done to them.
+            self.scores.push(self.scores.last().map_or(score, |&last| score.min(last)));
         }
         self.rects.len() < self.top_k
     }

@@ -26,6 +26,8 @@ pub const DEFAULT_SIZE: usize = 500;
 pub const PLAIN_GUESSES: usize = 20;
 
 const FIRST_GUESS_GAIN: f32 = 1.2;
+/// A calibration is fitted mostly to this many of each picture's boxes.
+const FITTED_PLACES: f32 = 10.0;
 
 /// It owns its scratch buffers, so one value serves one frame at a time.
 pub trait Method: Send + std::any::Any {
@@ -56,16 +58,21 @@ pub trait Rescorer {
 pub struct Calibration {
     /// The probability of an object, at scores whose square roots are evenly spaced. There are two or more.
     pub curve: Arc<[f32]>,
-    /// Whether a picture whose best box is weak has all its probabilities lowered.
-    pub doubts_empty_scenes: bool,
+    /// Whether what a box owes to being a second guess fades down the list, and in a picture with no sure object.
+    pub discounts_second_guesses: bool,
 }
 
 impl Calibration {
-    /// The probability for a box of a picture whose first box scores `best`.
-    pub fn beside(&self, best: f32, score: f32) -> f32 {
-        let share =
-            if self.doubts_empty_scenes { self.of_first_guess(best) / self.probability(best) } else { 1.0 };
-        self.probability(score) * share.min(1.0)
+    /// The probability for the box at `place` among a picture's, of which the first scores `best`.
+    pub fn at_place(&self, place: usize, best: f32, score: f32) -> f32 {
+        let probability = self.probability(score);
+        if !self.discounts_second_guesses {
+            return probability;
+        }
+        let own = self.of_first_guess(score);
+        let lateness = (FITTED_PLACES / (place + 1) as f32).sqrt().min(1.0);
+        let sureness = (self.of_first_guess(best) / self.probability(best)).min(1.0);
+        own + (probability - own) * lateness * sureness
     }
 
     /// That for the first box on a thing. Low scores are mostly those of second guesses at sure objects, and

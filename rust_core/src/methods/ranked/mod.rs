@@ -57,12 +57,11 @@ impl Method for Ranked {
     fn propose(&mut self, image: &Rgb, context: &mut Context, out: &mut Selection) {
         context.threads.install(|| self.find_candidates(image, context, out));
         let Scratch { candidates, table, .. } = &mut self.scratch;
-        let mut best = None;
+        let (mut best, mut place) = (None, 0);
         let take = |index: usize, score| {
-            out.offer(
-                candidates[index].rect,
-                self.model.calibration.beside(*best.get_or_insert(score), score),
-            )
+            let probability = self.model.calibration.at_place(place, *best.get_or_insert(score), score);
+            place += 1;
+            out.offer(candidates[index].rect, probability)
         };
         table.fill(candidates).pick(context.level, self.model.policy.suppression, take);
         context.clock.lap("selection");

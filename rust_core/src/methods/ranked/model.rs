@@ -135,7 +135,10 @@ impl Model {
             pooled,
             grid,
             roi_head,
-            calibration: Calibration { curve: calibration.into(), doubts_empty_scenes: !policy.reads_cues },
+            calibration: Calibration {
+                curve: calibration.into(),
+                discounts_second_guesses: !policy.reads_cues,
+            },
         })
     }
 }

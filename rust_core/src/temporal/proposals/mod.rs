@@ -166,8 +166,9 @@ impl ProposalTracks {
             self.last_id += 1;
             self.last_id
         };
-        for (track, &score) in self.tracks.iter_mut().zip(&self.scores) {
-            let score = self.calibration.as_ref().map_or(score, |curve| curve.beside(self.scores[0], score));
+        for (place, (track, &score)) in self.tracks.iter_mut().zip(&self.scores).enumerate() {
+            let calibrated = |curve: &Calibration| curve.at_place(place, self.scores[0], score);
+            let score = self.calibration.as_ref().map_or(score, calibrated);
             let more = out.selection.offer(track.rect.within(size), score);
             if out.selection.rects.len() > out.ids.len() {
                 out.describe(*track.id.get_or_insert_with(&mut next_id), track.age, track.velocity);
