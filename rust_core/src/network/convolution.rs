@@ -105,12 +105,13 @@ impl Convolution {
         mut take: impl FnMut(usize, Floats<S>),
     ) {
         let mut sums = [[0; BLOCK]; TILE];
-        // Sixteen accumulators suit 32 registers, and eight suit AVX2's 16 or a group's weights beside them.
+        // Sixteen accumulators suit 32 registers, and eight suit AVX2's 16.
         match (S::i32s::LEN, level.has_dot_product()) {
             (16, _) => self.sum_by::<S, TILE, 2, true>(simd, source, block, &mut sums),
             (8, true) => self.sum_by::<S, 4, 2, true>(simd, source, block, &mut sums),
+            (8, false) => self.sum_by::<S, TILE, 1, false>(simd, source, block, &mut sums),
             (_, true) => self.sum_by::<S, 4, 4, true>(simd, source, block, &mut sums),
-            (_, false) => self.sum_by::<S, TILE, 1, false>(simd, source, block, &mut sums),
+            (_, false) => self.sum_by::<S, 4, 2, false>(simd, source, block, &mut sums),
         }
         let affine = self.affine.of_block(simd, block);
         for (cell, sums) in sums.iter().enumerate() {
