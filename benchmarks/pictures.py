@@ -135,7 +135,9 @@ def yolo(args):
             for name, point in zip(members, line, strict=True):
                 axes.annotate(name, point, (4, -11), textcoords="offset points", color=colour)
             axes.set(xscale="log", xlabel="milliseconds a picture, one thread", ylabel=label)
-            axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
+            axes.xaxis.set(
+                major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=""
+            )
             axes.margins(0.1)
             axes.legend(loc="upper left")
     figure.savefig(FOLDER / "yolo.png", dpi=100)

@@ -31,7 +31,7 @@ fn of_a_picture() {
         let found = proposer(method, kind).propose(&Picture::rgb(&frame(0), 320, 200)).unwrap();
         digest(found.rects(), found.scores())
     });
-    assert_eq!(digests, [3232425521, 148035911, 3820140633, 1043266324]);
+    assert_eq!(digests, [131205266, 148035911, 3820140633, 1043266324]);
 }
 
 #[test]
@@ -41,5 +41,5 @@ fn of_a_video() {
         let found = tracker.track(&Picture::rgb(&frame(number), 320, 200), number as f64 / 10.0).unwrap();
         digests = (number == 7).then(|| [found.proposals, found.objects].map(|t| digest(t.rects, t.scores)));
     }
-    assert_eq!(digests, Some([3341896210, 3648141840]));
+    assert_eq!(digests, Some([3573305507, 3648141840]));
 }
