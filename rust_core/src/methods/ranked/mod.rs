@@ -24,6 +24,10 @@ use merged::MergedRegions;
 use model::{HYPOTHESES, Model};
 use roi_head::{ADJUSTED, Hypotheses};
 
+/// A picture is blank if each channel stays this near its first value. Its scores are multiplied by the next.
+const BLANK_RANGE: u8 = 3;
+const BLANK_DOUBT: f32 = 0.1;
+
 #[derive(Default)]
 struct Scratch {
     features: Features,
@@ -116,6 +120,10 @@ impl Ranked {
             weigh(hypotheses, policy.alternative, |score| (score * roi.score).sqrt());
         }
         candidates.extend_from_slice(refined.as_flattened());
+        // A black picture looks like a large dark thing on the grey with which the network pads it.
+        if !policy.reads_cues && is_blank(image) {
+            candidates.iter_mut().for_each(|candidate| candidate.score *= BLANK_DOUBT);
+        }
         adjusted.clear();
         adjusted.extend(candidates.iter().skip(ADJUSTED).step_by(1 + HYPOTHESES));
         candidates.retain(|candidate| wanted.admits(candidate.rect));
@@ -145,6 +153,13 @@ impl Rescorer for Ranked {
     fn calibration(&self) -> &Calibration {
         &self.model.calibration
     }
+}
+
+fn is_blank(image: &Rgb) -> bool {
+    image.planes.iter().all(|plane| {
+        let first = plane.at(0, 0);
+        (0..plane.height).flat_map(|y| plane.row(y)).all(|value| value.abs_diff(first) <= BLANK_RANGE)
+    })
 }
 
 /// `blend` folds an earlier opinion of the box into each score.
