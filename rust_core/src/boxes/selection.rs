@@ -200,7 +200,7 @@ impl Selection {
             !self.sieve.selective || self.sieve.admits(rect) && self.filters().max_overlap.is_none_or(apart);
         if wanted && rect.x1 < rect.x2 && rect.y1 < rect.y2 {
             self.rects.push(rect);
-            // Scores descend, whatever rounding has done to them.
+            // Scores descend, despite rounding, and where untracked boxes follow tracked ones.
             self.scores.push(self.scores.last().map_or(score, |&last| score.min(last)));
         }
         self.rects.len() < self.top_k

@@ -177,9 +177,8 @@ impl ProposalTracks {
                 return;
             }
         }
-        let ceiling = out.selection.scores.last().copied().unwrap_or(1.0);
         for &Candidate { rect, score } in &self.surplus {
-            if !out.selection.offer(rect, score.min(ceiling)) {
+            if !out.selection.offer(rect, score) {
                 break;
             }
         }
